@@ -33,6 +33,8 @@ type aql struct {
 	fences  fences
 	loaded  bool
 
+	commands []byte // of the PM4 buffer in progress
+
 	rung      uint64 // the packets before this one have had their doorbell
 	fetched   uint64
 	launched  uint64
@@ -65,6 +67,9 @@ func newAQL(q *Queue) *aql {
 func (a *aql) slots() uint64 { return a.RingBytes / packetBytes }
 
 func (a *aql) at(index uint64) *packet { return &a.packets[index%window] }
+
+// doorbellFor leaves out the producers that have an index and wait for its slot.
+func (a *aql) doorbellFor(written uint64) uint64 { return min(written, a.announced+a.slots()) - 1 }
 
 func (a *aql) pending() (first, end uint64) {
 	// The doorbell may not have been seen yet, so ask the write index.
@@ -189,6 +194,7 @@ func (a *aql) watch() error {
 		}
 	}
 	switch {
+	case a.scheduled: // A virtual machine can stand still for any time.
 	case !a.waiting:
 		a.waiting, a.waitingSince = true, a.engine.now
 	case a.engine.now-a.waitingSince > doorbellPatience:
@@ -353,7 +359,7 @@ func (a *aql) complete(p *packet) error {
 		s.stamp(p.began, a.engine.Clock())
 	}
 	if s.value().Load() == 1 {
-		a.engine.reachedZero(s.address + signalValue)
+		a.announceZero(s.address + signalValue)
 	}
 	return a.raise(s, func() { s.value().Add(^uint64(0)) })
 }

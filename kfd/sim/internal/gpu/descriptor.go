@@ -52,14 +52,14 @@ func (a *aql) descriptor() (descriptor, error) {
 		return 0, err
 	}
 	if m.End-a.waves.Address < queueBytes {
-		return 0, &Fault{m.End, NotPresent}
+		return 0, notPresent(m.End)
 	}
 	return descriptor(m.Value.host(a.waves.Address)), nil
 }
 
 func (a *aql) load() error {
 	a.active = nil
-	if !a.loaded && !a.device.Covers(a.waves.Address, a.waves.Address+queueBytes) {
+	if !a.loaded && !a.device.holds(a.waves.Address, queueBytes) {
 		a.violate(ruleDescriptor, "the read pointer %#x does not lie at offset %d of a mapped one", a.ReadPointer, queueReadIndex)
 	}
 	d, err := a.descriptor()
@@ -77,6 +77,9 @@ func (a *aql) load() error {
 		return err
 	}
 	a.rung, a.fetched, a.launched, a.retired, a.freed, a.announced = index, index, index, index, index, index
+	if a.scheduled {
+		return nil
+	}
 	// Packets may be published before the queue is created.
 	written := d.u64(queueWriteIndex)
 	for i := max(written, index); i-index < a.slots(); i++ {

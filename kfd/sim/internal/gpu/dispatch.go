@@ -46,7 +46,7 @@ type knownKernel struct {
 // still be on their way, in an earlier packet.
 func (a *aql) rememberKernargs(p *packet) {
 	p.kernargs = p.kernargs[:0]
-	if m := a.device.table.Find(p.raw.kernarg()); m == nil || m.Value.Place != HostMemory {
+	if m := a.device.space.Find(p.raw.kernarg()); m == nil || m.Value.Place != HostMemory {
 		return
 	}
 	if k := a.device.peek(p.raw.kernelObject(), 64); len(k) == 64 {
@@ -84,7 +84,7 @@ func (a *aql) checkDispatch(raw *rawPacket) error {
 	case raw.kernarg()%16 != 0:
 		a.violate(ruleKernarg, "they are at %#x", raw.kernarg())
 	}
-	if m := a.device.table.Find(raw.kernarg()); m != nil && m.Value.Borrowed {
+	if m := a.device.space.Find(raw.kernarg()); m != nil && m.Value.Borrowed {
 		a.violate(ruleBorrowed, "the arguments at %#x are in registered memory", raw.kernarg())
 	}
 	if a.engine.config.SystemAcquire && raw.acquire() != scopeSystem {
@@ -137,7 +137,8 @@ func (a *aql) startDispatch(p *packet) (bool, error) {
 	if raw.completion() != 0 {
 		p.began = a.engine.Clock()
 	}
-	a.waves.TrapHandler, a.waves.TrapMemory = d.TrapHandler, d.TrapMemory
+	a.waves.TrapHandler, a.waves.TrapMemory = d.driver.TrapHandler()
+	a.waves.Replays = d.XNACK
 	var err error
 	p.dispatch, err = d.core.Start(&a.waves, &shader.Launch{
 		Descriptor: raw.kernelObject(), Grid: raw.grid(), Group: raw.group(), LDSBytes: raw.ldsBytes(),
@@ -179,7 +180,7 @@ func (a *aql) checkCode(object Address, k *knownKernel) {
 		a.violate(ruleCodeCache, "another kernel has run from %#x since the last one", object)
 	}
 	// Like ROCr's own shaders, code in fresh host memory may run as it is.
-	if m := d.table.Find(object); m != nil && m.Value.Place != HostMemory && m.Value.codeEpoch == d.codeEpoch {
+	if m := d.space.Find(object); m != nil && m.Value.Place != HostMemory && m.Value.codeEpoch == d.codeEpoch {
 		a.violate(ruleCodeCache, "there has been none since the VRAM at %#x was mapped", m.Start)
 	}
 	if entry := object + k.descriptor.entryOffset(); entry%entryAlignment != 0 {
@@ -241,7 +242,7 @@ func (a *aql) dispatchFailed(err error) error {
 		return a.stop(errorInstruction)
 	}
 	if e, ok := errors.AsType[*shader.FaultError](err); ok {
-		return &Fault{e.Address, NotPresent}
+		return notPresent(e.Address)
 	}
 	return a.reject(errorRegisters, "%v", err)
 }

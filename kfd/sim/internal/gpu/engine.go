@@ -1,5 +1,6 @@
-// Package gpu simulates the hardware of a machine: each GPU's page table and L2
-// cache, and the processors of its AQL and SDMA queues.
+// Package gpu simulates the hardware of a machine: each GPU's L2 cache, and the
+// processors of its AQL and SDMA queues. It serves the simulated driver and the real
+// one alike, through an [AddressSpace] and a [Driver].
 //
 // One goroutine runs all queues of all GPUs, in an order that a seed picks. It
 // exists only while there is a queue. The [Engine] is a lock: the goroutine
@@ -20,22 +21,6 @@ import (
 	"github.com/rocgo/rocgo/kfd/sim/internal/report"
 )
 
-// Interrupts is the driver's interrupt handler. The engine is locked during a call.
-type Interrupts interface {
-	// Signal reports that a mailbox may have been written. It returns whether a
-	// sleeper woke.
-	Signal(eventID uint32) bool
-	// Exception reports a mask of EC_QUEUE codes, and returns whether it was delivered.
-	Exception(d *Device, doorbellID uint32, mask uint64) bool
-	// Retry asks for a page of ordinary memory after a fault with XNACK on, and returns
-	// whether the driver supplies it.
-	Retry(page Address) bool
-	// PageFault reports the access that stopped a device.
-	PageFault(d *Device, f *Fault)
-	// Reset reports that a hung engine has cost a device its state.
-	Reset(d *Device)
-}
-
 // Counters count the work of an engine.
 type Counters struct {
 	Doorbells, AQLPackets, SDMAPackets, Dispatches uint64
@@ -43,10 +28,9 @@ type Counters struct {
 
 // Engine runs the GPUs of one machine.
 type Engine struct {
-	config     config.Config
-	recorder   *report.Recorder
-	interrupts Interrupts
-	born       time.Time
+	config   config.Config
+	recorder *report.Recorder
+	born     time.Time
 
 	mu      sync.Mutex
 	callers atomic.Int32  // waiting for mu
@@ -74,9 +58,9 @@ type runner struct {
 }
 
 // NewEngine returns an engine with no devices.
-func NewEngine(c config.Config, r *report.Recorder, i Interrupts) *Engine {
+func NewEngine(c config.Config, r *report.Recorder) *Engine {
 	return &Engine{
-		config: c, recorder: r, interrupts: i, born: time.Now(),
+		config: c, recorder: r, born: time.Now(),
 		wake: make(chan struct{}, 1), random: rand.New(rand.NewPCG(c.Seed, 0)),
 	}
 }
@@ -226,24 +210,7 @@ func (e *Engine) round() (progress bool) {
 		}
 	})
 	if !ok {
-		q.fail(&Fault{Address: q.device.addressOf(address), Cause: NotPresent})
+		q.fail(q.device.vanished(address))
 	}
 	return progress
-}
-
-func (e *Engine) signal(eventID uint32) {
-	if e.interrupts.Signal(eventID) {
-		e.wokeSleeper = true
-	}
-}
-
-// reachedZero tells the queues that an engine is about to bring the value at an
-// address to zero, so that they notice if it is rearmed before they look. Once the
-// store is made, the host may rightly reuse the signal and queue new waits for it.
-func (e *Engine) reachedZero(value Address) {
-	for _, q := range e.queues {
-		if q.runnable() {
-			q.processor.reachedZero(value)
-		}
-	}
 }

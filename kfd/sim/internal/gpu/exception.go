@@ -9,7 +9,7 @@ import (
 // as a value of the queue's inactive signal, which is all that a kernel before
 // interface 1.13 offers. The values are those of ROCr's DynamicQueueEventsHandler.
 type queueError struct {
-	code     uint
+	code     uint32
 	inactive uint64
 }
 
@@ -33,17 +33,12 @@ func (a *aql) reject(e queueError, format string, args ...any) error {
 
 // stop reports an error, and returns what step must.
 func (a *aql) stop(e queueError) error {
-	a.exception(a.DoorbellID, 1<<(e.code-1))
+	a.engine.wokeSleeper = true
+	a.device.driver.Exception(a.Queue, e.code)
 	if _, err := a.setInactive(e.inactive); err != nil {
 		return err
 	}
 	return errStopped
-}
-
-func (a *aql) exception(doorbellID uint32, mask uint64) bool {
-	a.engine.recorder.Logf("exception queue=%d mask=%#x", a.ID, mask)
-	a.engine.wokeSleeper = true
-	return a.engine.interrupts.Exception(a.device, doorbellID, mask)
 }
 
 // inactiveSignal returns the queue's inactive signal, whose address is zero if
@@ -66,11 +61,8 @@ func (a *aql) setInactive(value uint64) (bool, error) {
 	return true, a.raise(s, func() { s.value().Store(value) })
 }
 
-// waveInterrupt routes an s_sendmsg as the kernel's event_interrupt_wq_v9 does.
 func (a *aql) waveInterrupt(data uint32, privileged bool) {
-	const doorbellBits, codeMask = 10, 0x1ff
-	if mask := uint64(data >> doorbellBits & codeMask); privileged && mask != 0 && a.exception(data&(1<<doorbellBits-1), mask) {
-		return
+	if a.device.driver.WaveMessage(a.Queue, data, privileged) {
+		a.engine.wokeSleeper = true
 	}
-	a.engine.signal(data)
 }

@@ -32,7 +32,7 @@ func (d *Device) cacheRequest(control uint32, bits cacheBits) {
 		d.l2.invalidate()
 	}
 	if control&bits.invalidateCode != 0 {
-		d.invalidateCode()
+		d.InvalidateCode()
 	}
 }
 
@@ -43,15 +43,10 @@ func (a *aql) executePM4(p *packet) error {
 	if jump != pm4Jump || buffer%4 != 0 || size&pm4JumpValid == 0 || remaining != pm4JumpRemaining {
 		return a.reject(errorVendor, "it is no jump to a PM4 buffer: %x", p.raw[4:24])
 	}
-	m, err := a.find(buffer, shader.Execute)
+	commands, err := a.readPM4(buffer, 4*uint64(size&0xfffff))
 	if err != nil {
 		return err
 	}
-	length := 4 * uint64(size&0xfffff)
-	if uint64(m.End-buffer) < length {
-		return &Fault{m.End, NotPresent}
-	}
-	commands := m.Value.host(buffer).Bytes(length)
 	if a.engine.recorder.Logging() {
 		a.log(p, fmt.Sprintf("buffer=%#x words=%s", buffer, hexWords(commands)))
 	}
@@ -77,6 +72,23 @@ func (a *aql) executePM4(p *packet) error {
 		commands = commands[4*words:]
 	}
 	return nil
+}
+
+// readPM4 returns the bytes of a buffer, which are valid until the next call.
+func (a *aql) readPM4(buffer Address, length uint64) ([]byte, error) {
+	a.commands = a.commands[:0]
+	for at, end := buffer, buffer+Address(length); at < end; {
+		m, err := a.find(at, shader.Execute)
+		if err != nil {
+			return nil, err
+		}
+		if m.End < end && !m.Value.Fragment {
+			return nil, notPresent(m.End)
+		}
+		a.commands = append(a.commands, m.Value.host(at).Bytes(uint64(min(m.End, end)-at))...)
+		at = m.End
+	}
+	return a.commands, nil
 }
 
 // hexWords formats 32-bit words for the log.

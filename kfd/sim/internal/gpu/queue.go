@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/rocgo/rocgo/kfd/sim/internal/hostmem"
 	"github.com/rocgo/rocgo/kfd/sim/internal/report"
@@ -17,6 +18,8 @@ type Kind string
 const (
 	AQL  Kind = "AQL"
 	SDMA Kind = "SDMA"
+	// DriverSDMA is a ring of the kernel's own.
+	DriverSDMA Kind = "driver's SDMA"
 )
 
 // QueueConfig is what the driver tells the hardware about a queue.
@@ -26,9 +29,10 @@ type QueueConfig struct {
 	Ring                      Address
 	RingBytes                 uint64 // a power of two
 	ReadPointer, WritePointer Address
-	Doorbell                  hostmem.Addr
+	Doorbell                  *atomic.Uint64
 	DoorbellID                uint32
 	Active                    bool
+	Engine                    int // of an SDMA queue
 	// InboundOnly is an SDMA queue on an engine that may write only its own GPU's VRAM.
 	InboundOnly bool
 }
@@ -38,6 +42,8 @@ type QueueConfig struct {
 type processor interface {
 	// load reads what firmware reads when the queue is put on the hardware.
 	load() error
+	// doorbellFor returns the value that rings all work before a write pointer.
+	doorbellFor(written uint64) uint64
 	// step does a bounded amount of work, and reports whether there was any.
 	step() (bool, error)
 	// pending returns the positions of the work that is submitted and not complete.
@@ -69,7 +75,9 @@ type Queue struct {
 	counted  uint64 // the last value seen
 	busy     bool   // the last step did something
 	dead     bool
-	freed    []freedRange
+	// scheduled says that the queue's owner may have begun to use it before it was loaded.
+	scheduled bool
+	freed     []freedRange
 }
 
 // A freedRange left the page table while the work before a position was pending.
@@ -80,21 +88,47 @@ type freedRange struct {
 
 const maxFreed = 32
 
-// AddQueue puts a queue on the GPU.
-func (d *Device) AddQueue(c QueueConfig) *Queue {
+// NewQueue returns a queue that is not on the hardware yet.
+func (d *Device) NewQueue(c QueueConfig) *Queue {
 	q := &Queue{QueueConfig: c, device: d, engine: d.engine}
-	if c.Kind == AQL {
+	switch c.Kind {
+	case AQL:
 		q.processor = newAQL(q)
-		q.doorbell = ^uint64(0) // Zero rings the first packet.
-	} else {
+	case SDMA:
 		q.processor = &sdma{Queue: q}
+	case DriverSDMA:
+		q.processor = &driverSDMA{sdma: sdma{Queue: q}}
 	}
+	q.doorbell = q.processor.doorbellFor(0)
 	q.counted = q.doorbell
-	c.Doorbell.Word64().Store(q.doorbell)
-	d.engine.add(q)
-	q.load()
+	c.Doorbell.Store(q.doorbell)
 	return q
 }
+
+// Start puts a queue on the hardware before its owner can have used it.
+func (q *Queue) Start() {
+	q.engine.add(q)
+	q.load()
+}
+
+// Schedule puts a new or preempted queue on the hardware, as the firmware's scheduler
+// does. The queue has heard no doorbell meanwhile, and so reads its write pointer.
+func (q *Queue) Schedule() {
+	q.scheduled = true
+	q.Start()
+	if !q.runnable() {
+		return
+	}
+	written, err := q.loadPointer(q.WritePointer)
+	if err != nil {
+		q.fail(err)
+		return
+	}
+	q.Doorbell.Store(q.processor.doorbellFor(written))
+}
+
+// Preempt takes the queue off the hardware. Its work goes on after [Queue.Schedule].
+func (q *Queue) Preempt() { q.engine.remove(q) }
 
 // Update takes the queue off the hardware and, if it is active, puts it back.
 func (q *Queue) Update(ring Address, ringBytes uint64, active bool) {
@@ -108,7 +142,7 @@ func (q *Queue) load() {
 	}
 	var err error
 	if address, ok := hostmem.Try(func() { err = q.processor.load() }); !ok {
-		err = &Fault{q.device.addressOf(address), NotPresent}
+		err = q.device.vanished(address)
 	}
 	if err != nil {
 		q.fail(err)
@@ -133,7 +167,10 @@ func (q *Queue) step() {
 		return
 	}
 	var err error
-	if q.busy, err = q.processor.step(); err != nil {
+	q.busy, err = q.processor.step()
+	if errors.Is(err, shader.ErrReplay) {
+		q.busy = false
+	} else if err != nil {
 		q.fail(err)
 	}
 }
@@ -146,14 +183,13 @@ func (q *Queue) fail(err error) {
 	q.engine.wokeSleeper = true
 	if fault, ok := errors.AsType[*Fault](err); ok {
 		q.engine.recorder.Logf("fault queue=%d gpu=%d address=%#x cause=%s", q.ID, q.device.Index, fault.Address, fault.Cause)
-		q.device.stop()
-		q.engine.interrupts.PageFault(q.device, fault)
+		q.device.driver.PageFault(fault)
 	}
 	q.processor.abandon()
 }
 
 func (q *Queue) readDoorbell() uint64 {
-	if value := q.Doorbell.Word64().Load(); value != q.counted {
+	if value := q.Doorbell.Load(); value != q.counted {
 		q.counted = value
 		q.engine.counters.Doorbells++
 	}
@@ -170,6 +206,23 @@ func (q *Queue) rang() (uint64, bool) {
 	q.doorbell = value
 	q.engine.lastDoorbell, q.engine.lastRung = q.engine.now, q
 	return value, true
+}
+
+func (q *Queue) signal(eventID uint32) {
+	if q.device.driver.Signal(q, eventID) {
+		q.engine.wokeSleeper = true
+	}
+}
+
+// announceZero tells the process's queues that this one is about to bring the value at
+// an address to zero, so that they notice if it is rearmed before they look. Once the
+// store is made, the host may rightly reuse the signal and queue new waits for it.
+func (q *Queue) announceZero(value Address) {
+	for _, other := range q.engine.queues {
+		if other.runnable() && other.device.process == q.device.process {
+			other.processor.reachedZero(value)
+		}
+	}
 }
 
 // violate reports a breach by the packet being worked on.
@@ -193,10 +246,10 @@ func (q *Queue) unmapping(start, end Address) {
 // find walks the page table for the packet being worked on. Memory that was
 // freed under that packet is a violation even if its address has a new owner,
 // unless the packet came by the address later, as it does by that of scratch.
-func (q *Queue) find(a Address, access shader.Access) (*mapping, error) {
+func (q *Queue) find(a Address, access shader.Access) (*Mapping, error) {
 	for _, r := range q.freed {
 		if r.start <= a && a < r.end && q.processor.current() < r.before &&
-			(q.device.table.Find(a) == nil || q.processor.names(r.start, r.end)) {
+			(q.device.space.Find(a) == nil || q.processor.names(r.start, r.end)) {
 			q.violate(ruleFreed, "%#x was unmapped after the packet was submitted", a)
 		}
 	}
@@ -208,9 +261,12 @@ func (q *Queue) find(a Address, access shader.Access) (*mapping, error) {
 }
 
 // control returns the host address of an aligned word that an engine and the CPU
-// use to talk to each other.
+// use to talk to each other. Firmware cannot wait for such a page.
 func (q *Queue) control(what string, a Address, access shader.Access) (hostmem.Addr, error) {
 	m, err := q.find(a, access)
+	if fault, ok := errors.AsType[*Fault](err); ok {
+		fault.replay = false
+	}
 	if err != nil {
 		return 0, err
 	}

@@ -142,7 +142,7 @@ func (a *aql) checkScratch(groupWaves uint64) bool {
 	case uint64(have.Waves) < groupWaves:
 		a.violate(ruleScratch, "a group has %d waves, and scratch %d slots", groupWaves, have.Waves)
 		return false
-	case bytes > 0 && len(a.device.peek(s.base, bytes)) < int(bytes):
+	case bytes > 0 && !a.device.holds(s.base, bytes):
 		a.violate(ruleScratch, "%d waves of %d bytes overrun the allocation at %#x", have.Waves, have.WaveBytes, s.base)
 	case uint64(s.resource[2]) < bytes/uint64(m.XCCs):
 		a.violate(ruleScratch, "%d waves of %d bytes overrun the %d bytes for each XCC that the buffer descriptor gives",
@@ -161,12 +161,12 @@ func (a *aql) checkScratch(groupWaves uint64) bool {
 // memory that has been taken back from it.
 func (a *aql) checkScratchIsOwn() {
 	base := a.waves.Scratch.Base
-	if m := a.device.table.Find(base); m != nil && m.Value.Place != LocalVRAM {
+	if m := a.device.space.Find(base); m != nil && m.Value.Place != LocalVRAM {
 		a.violate(ruleScratchOwn, "that at %#x is not in this GPU's VRAM", base)
 	}
 	for _, q := range a.engine.queues {
 		other, isAQL := q.processor.(*aql)
-		if !isAQL || other == a || base >= other.scratchEnd() || other.waves.Scratch.Base >= a.scratchEnd() {
+		if !isAQL || other == a || q.device != a.device || base >= other.scratchEnd() || other.waves.Scratch.Base >= a.scratchEnd() {
 			continue
 		}
 		for i := other.retired; i < other.launched; i++ {

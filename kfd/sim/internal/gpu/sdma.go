@@ -43,6 +43,8 @@ type sdmaPacket [maxSDMAWords]uint32
 func (p *sdmaPacket) op() sdmaOp               { return sdmaOp(p[0]) }
 func (p *sdmaPacket) address(word int) Address { return Address(p[word]) | Address(p[word+1])<<32 }
 
+func (p *sdmaPacket) pollsMemory() bool { return p[0]>>31 != 0 }
+
 // format returns a packet's name and length, which is zero if it is unknown.
 func (p *sdmaPacket) format() (name string, words uint64) {
 	switch p.op() {
@@ -91,7 +93,7 @@ type sdma struct {
 }
 
 func (s *sdma) load() error {
-	if s.loaded {
+	if s.loaded || s.scheduled {
 		return nil
 	}
 	s.loaded = true
@@ -122,6 +124,8 @@ func (s *sdma) poison(position, bytes uint64) error {
 	}
 	return nil
 }
+
+func (s *sdma) doorbellFor(written uint64) uint64 { return written }
 
 func (s *sdma) pending() (first, end uint64) {
 	written, _ := s.loadPointer(s.WritePointer)
@@ -196,7 +200,7 @@ func (s *sdma) answerDoorbell() (bool, error) {
 // hang stops an engine that cannot go on. The driver then resets the GPU.
 func (s *sdma) hang(rule report.Rule, format string, args ...any) error {
 	s.violate(rule, format, args...)
-	s.device.Reset()
+	s.device.driver.Hang()
 	return errStopped
 }
 
@@ -268,7 +272,7 @@ func (s *sdma) execute() (bool, error) {
 	case opTimestamp:
 		return true, s.timestamp()
 	case opTrap:
-		s.engine.signal(p[1] & 0xfffffff)
+		s.signal(p[1] & 0xfffffff)
 	case opGCR:
 		if s.device.model.Generation == config.GFX9 {
 			return false, s.hang(ruleSDMACache, "%s has no such packet", s.device.model.Target)
@@ -282,7 +286,7 @@ func (s *sdma) execute() (bool, error) {
 }
 
 func (s *sdma) reachedZero(value Address) {
-	end := s.Doorbell.Word64().Load()
+	end := s.Doorbell.Load()
 	var p sdmaPacket
 	for position, n := s.position, 0; position < end && n < pollLookahead; n++ {
 		bytes, err := s.read(position, &p)

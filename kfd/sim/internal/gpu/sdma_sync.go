@@ -19,7 +19,7 @@ const (
 
 func (s *sdma) poll() (bool, error) {
 	p := &s.packet
-	if isMemory := p[0]>>31 != 0; !isMemory {
+	if !p.pollsMemory() {
 		// The one register poll that a user queue has is ROCr's HDP flush.
 		if [6]uint32(p[:6]) != [6]uint32{uint32(opPoll), 0, 0x80000000} {
 			return false, s.hang(ruleSDMAPacket, "it polls a register")
@@ -75,7 +75,7 @@ func (s *sdma) fence() error {
 	}
 	s.publish()
 	if p[3] == 0 {
-		s.engine.reachedZero(a)
+		s.announceZero(a)
 	}
 	pages.host(a).Word32().Store(p[3])
 	return nil
@@ -100,14 +100,14 @@ func (s *sdma) atomic() error {
 	if operation == atomicAdd32 {
 		word := pages.host(a).Word32()
 		if word.Load()+p[3] == 0 {
-			s.engine.reachedZero(a)
+			s.announceZero(a)
 		}
 		word.Add(p[3])
 		return nil
 	}
 	word, operand := pages.host(a).Word64(), uint64(p.address(3))
 	if word.Load()+operand == 0 {
-		s.engine.reachedZero(a)
+		s.announceZero(a)
 	}
 	word.Add(operand)
 	return nil

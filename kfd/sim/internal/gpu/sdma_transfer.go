@@ -48,7 +48,11 @@ func (s *sdma) decode() {
 	case opCopyRect:
 		s.decodeRect()
 	case opFill:
-		t.isFill, t.to.base, t.width = true, p.address(1), s.count(p[4], fillCountBits)+1
+		bits := uint(fillCountBits)
+		if s.Kind == DriverSDMA {
+			bits = s.device.model.CopyCountBits // Later kernels fill as much at once as they copy.
+		}
+		t.isFill, t.to.base, t.width = true, p.address(1), s.count(p[4], bits)+1
 		le.PutUint32(t.pattern[:], p[3])
 		const fillBytes, fillWords = 0, 2
 		switch p[0] >> 30 {
@@ -63,7 +67,7 @@ func (s *sdma) decode() {
 			s.violate(ruleSDMAPacket, "its fill size is %d", p[0]>>30)
 		}
 	}
-	if m := s.device.table.Find(t.from.base); !t.isFill && m != nil && m.Value.Place == HostMemory {
+	if m := s.device.space.Find(t.from.base); s.Kind == SDMA && !t.isFill && m != nil && m.Value.Place == HostMemory {
 		t.sample = append(t.sample, s.device.peek(t.from.base, min(t.width, sampleBytes))...)
 	}
 }

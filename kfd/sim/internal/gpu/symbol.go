@@ -27,7 +27,7 @@ func (d *Device) kernelName(object Address) string {
 // and it leads to the dynamic symbols.
 func (d *Device) findKernel(object Address) (name string, header [64]byte) {
 	const alignment, farthest = 256, 16 << 20
-	m := d.table.Find(object)
+	m := d.space.Find(object)
 	if m == nil {
 		return "", header
 	}

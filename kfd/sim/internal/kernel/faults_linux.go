@@ -139,7 +139,7 @@ func (p *Process) Reset(index int) error {
 		return fmt.Errorf("sim: there is no GPU %d", index)
 	}
 	p.recorder.Logf("reset gpu=%d", index)
-	p.devices[index].Reset()
+	p.reset(p.devices[index])
 	return nil
 }
 

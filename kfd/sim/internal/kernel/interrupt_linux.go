@@ -6,16 +6,38 @@ import (
 	"github.com/rocgo/rocgo/kfd/sim/internal/hostmem"
 )
 
-// interrupts is the process as the hardware sees it.
-type interrupts Process
-
-func (i *interrupts) Signal(eventID uint32) bool {
-	return !(*Process)(i).withholds() && i.events.interrupt(eventID)
+// interrupts is the driver as one GPU sees it. It implements [gpu.Driver].
+type interrupts struct {
+	*Process
+	device *device
 }
 
-// Exception is kfd_set_dbg_ev_from_interrupt and send_exception_work_handler.
-func (i *interrupts) Exception(d *gpu.Device, doorbellID uint32, mask uint64) bool {
-	q := i.devices[d.Index].computeQueues.get(doorbellID - firstComputeDoorbell)
+func (i interrupts) TrapHandler() (code, data gpu.Address) {
+	return i.device.trapCode, i.device.trapData
+}
+
+func (i interrupts) Signal(_ *gpu.Queue, eventID uint32) bool {
+	return !i.withholds() && i.events.interrupt(eventID)
+}
+
+// WaveMessage is event_interrupt_wq_v9.
+func (i interrupts) WaveMessage(q *gpu.Queue, data uint32, privileged bool) bool {
+	const doorbellBits, codeMask = 10, 0x1ff
+	mask := uint64(data >> doorbellBits & codeMask)
+	if privileged && mask != 0 && i.deliverException(q, data&(1<<doorbellBits-1), mask) {
+		return true
+	}
+	return i.Signal(q, data)
+}
+
+func (i interrupts) Exception(q *gpu.Queue, code uint32) {
+	i.deliverException(q, q.DoorbellID, 1<<(code-1))
+}
+
+// deliverException is kfd_set_dbg_ev_from_interrupt and send_exception_work_handler.
+func (i interrupts) deliverException(from *gpu.Queue, doorbellID uint32, mask uint64) bool {
+	i.recorder.Logf("exception queue=%d mask=%#x", from.ID, mask)
+	q := i.device.computeQueues.get(doorbellID - firstComputeDoorbell)
 	if !i.runtimeEnabled || q == nil {
 		return false
 	}
@@ -29,33 +51,19 @@ func (i *interrupts) Exception(d *gpu.Device, doorbellID uint32, mask uint64) bo
 			_, written = hostmem.Try(func() { word.Word64().Or(mask) })
 		}
 		if !written {
-			(*Process)(i).violate(ruleErrorWord, q, "it is at %#x", word)
+			i.violate(ruleErrorWord, q, "it is at %#x", word)
 		}
 	}
 	_ = i.events.setFromCPU(h.ErrEventID) // The kernel too ignores an unknown event.
 	return true
 }
 
-// Retry is svm_range_create_unregistered_range. It refuses a registered page, and
-// makes any other one shared virtual memory, which cannot be registered.
-func (i *interrupts) Retry(page gpu.Address) bool {
-	if i.retried.Find(page) != nil {
-		return true
-	}
-	for b := range i.registered {
-		if uint64(page)-uint64(b.host) < b.size {
-			return false
-		}
-	}
-	i.retried.Set(page, page+pageBytes, struct{}{})
-	return true
-}
-
-// PageFault is kfd_signal_vm_fault_event.
-func (i *interrupts) PageFault(d *gpu.Device, f *gpu.Fault) {
+// PageFault is kfd_dqm_evict_pasid and kfd_signal_vm_fault_event.
+func (i interrupts) PageFault(f *gpu.Fault) {
+	i.device.Stop()
 	var data uapi.EventData
 	m := data.Memory()
-	m.GPUID, m.VA = i.devices[d.Index].id, uint64(f.Address)&(1<<48-pageBytes)
+	m.GPUID, m.VA = i.device.id, uint64(f.Address)&(1<<48-pageBytes)
 	switch f.Cause {
 	case gpu.NotPresent:
 		m.Failure.NotPresent = 1
@@ -67,9 +75,12 @@ func (i *interrupts) PageFault(d *gpu.Device, f *gpu.Fault) {
 	i.events.raise(uapi.KFD_IOC_EVENT_MEMORY, &data)
 }
 
-// Reset is kfd_signal_reset_event.
-func (i *interrupts) Reset(d *gpu.Device) {
+func (i interrupts) Hang() { i.reset(i.device) }
+
+// reset stops a GPU for good, and is kfd_signal_reset_event.
+func (p *Process) reset(d *device) {
+	d.Stop()
 	var data uapi.EventData
-	*data.Hardware() = uapi.HWExceptionData{ResetCause: uapi.KFD_HW_EXCEPTION_GPU_HANG, MemoryLost: 1, GPUID: i.devices[d.Index].id}
-	i.events.raise(uapi.KFD_IOC_EVENT_HW_EXCEPTION, &data)
+	*data.Hardware() = uapi.HWExceptionData{ResetCause: uapi.KFD_HW_EXCEPTION_GPU_HANG, MemoryLost: 1, GPUID: d.id}
+	p.events.raise(uapi.KFD_IOC_EVENT_HW_EXCEPTION, &data)
 }

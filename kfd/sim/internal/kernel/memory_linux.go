@@ -281,7 +281,7 @@ func (p *Process) attach(b *buffer, d *device) error {
 		return err
 	}
 	b.attachments++
-	d.FinishMappings()
+	d.table.FinishMappings()
 	p.checkReserved(b)
 	p.checkAligned(b)
 	return nil
@@ -290,16 +290,16 @@ func (p *Process) attach(b *buffer, d *device) error {
 // insert is amdgpu_vm_bo_map.
 func (d *device) insert(start gpu.Address, size uint64, host hostmem.Addr, pages gpu.Pages, a *attachment) error {
 	end := start + gpu.Address(size)
-	if start == 0 || (uint64(start)|size)%pageBytes != 0 || end <= start || end > hostmem.Limit || d.Overlaps(start, end) {
+	if start == 0 || (uint64(start)|size)%pageBytes != 0 || end <= start || end > hostmem.Limit || d.table.Overlaps(start, end) {
 		return unix.EINVAL
 	}
 	d.mapped.Set(start, end, a)
-	d.Map(start, end, host, pages)
+	d.table.Map(start, end, host, pages)
 	return nil
 }
 
 func (d *device) remove(start, end gpu.Address) {
-	d.Unmap(start, end)
+	d.table.Unmap(start, end)
 	d.mapped.Delete(start, end)
 }
 

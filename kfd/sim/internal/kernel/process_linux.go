@@ -66,6 +66,7 @@ type Process struct {
 // A device is the kernel's kfd_process_device.
 type device struct {
 	*gpu.Device
+	table     gpu.Table
 	board     config.Board
 	id        uint32
 	touched   atomic.Bool // by an ioctl
@@ -79,6 +80,8 @@ type device struct {
 	computeQueues table[queue]    // by doorbell
 	sdmaQueues    [2]table[queue] // of the ordinary and the xGMI engines
 	gws           *queue
+
+	trapCode, trapData gpu.Address
 }
 
 // NewProcess returns the state of a process that has opened nothing yet.
@@ -87,7 +90,7 @@ func NewProcess(c config.Config, r *report.Recorder) (*Process, error) {
 		return nil, fmt.Errorf("sim: the simulator needs pages of %d bytes, and this system's have %d", pageBytes, size)
 	}
 	p := &Process{config: c, recorder: r, backings: map[inode]*backing{}, registered: map[*buffer]struct{}{}, nextOffset: 1 << 32}
-	p.engine = gpu.NewEngine(c, r, (*interrupts)(p))
+	p.engine = gpu.NewEngine(c, r)
 	p.topology = sync.OnceValue(p.buildTopology)
 	p.events.init(c)
 	p.Inject(c.Faults)
@@ -98,12 +101,14 @@ func NewProcess(c config.Config, r *report.Recorder) (*Process, error) {
 	if captured != nil {
 		p.topology = func() fs.FS { return captured }
 	}
-	for _, board := range boards {
-		d, err := p.engine.NewDevice(board.Model)
+	for i, board := range boards {
+		d := &device{board: board, id: board.ID}
+		d.Device, err = p.engine.NewDevice(gpu.DeviceConfig{Index: i, Model: board.Model, Space: &d.table, Driver: interrupts{p, d}})
 		if err != nil {
 			return nil, fmt.Errorf("sim: %w", err)
 		}
-		p.devices = append(p.devices, &device{Device: d, board: board, id: board.ID})
+		d.table.Device, d.table.Supply = d.Device, p.supply
+		p.devices = append(p.devices, d)
 	}
 	return p, nil
 }

@@ -90,12 +90,13 @@ func (c call) createQueue(a *uapi.CreateQueueArgs) (err error) {
 	c.queuesCreated++
 	doorbell := firstDoorbell + q.slot
 	a.DoorbellOffset = uapi.KFD_MMAP_TYPE_DOORBELL | uint64(d.id)<<uapi.KFD_MMAP_GPU_ID_SHIFT | uint64(8*doorbell)
-	q.hardware = d.AddQueue(gpu.QueueConfig{
+	q.hardware = d.NewQueue(gpu.QueueConfig{
 		ID: a.QueueID, Kind: kind, Ring: gpu.Address(a.RingBaseAddress &^ 0xff), RingBytes: uint64(a.RingSize),
 		ReadPointer: gpu.Address(a.ReadPointerAddress), WritePointer: gpu.Address(a.WritePointerAddress),
-		Doorbell: doorbells.view + hostmem.Addr(8*doorbell), DoorbellID: doorbell, Active: isActive(a.QueuePercentage, a.RingBaseAddress),
+		Doorbell: (doorbells.view + hostmem.Addr(8*doorbell)).Word64(), DoorbellID: doorbell, Active: isActive(a.QueuePercentage, a.RingBaseAddress),
 		InboundOnly: q.isInboundOnly(),
 	})
+	q.hardware.Start()
 	if kind == gpu.AQL {
 		c.inspectSaveArea(q, a)
 	}
@@ -129,7 +130,7 @@ func (p *Process) queueBuffer(d *device, what string, address, size uint64) (*at
 	start := gpu.Address(address)
 	e := d.mapped.Find(start)
 	if p.config.Minor < minorQueueBuffers {
-		if !d.Covers(start, start+gpu.Address(size)) {
+		if !d.table.Covers(start, start+gpu.Address(size)) {
 			p.violate(ruleQueueBuffers, nil, "the %s of %d bytes at %#x is not", what, size, address)
 		}
 		// Part of a larger buffer may outlive the queue or not; only its start is watched.

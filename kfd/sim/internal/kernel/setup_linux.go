@@ -122,7 +122,7 @@ func (c call) getTileConfig(a *uapi.GetTileConfigArgs) error {
 func (c call) setTrapHandler(a *uapi.SetTrapHandlerArgs) error {
 	d, err := c.bound(a.GPUID, unix.ESRCH)
 	if err == nil {
-		d.TrapHandler, d.TrapMemory = gpu.Address(a.TBAAddr), gpu.Address(a.TMAAddr)
+		d.trapCode, d.trapData = gpu.Address(a.TBAAddr), gpu.Address(a.TMAAddr)
 	}
 	return err
 }

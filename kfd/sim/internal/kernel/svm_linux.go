@@ -47,6 +47,21 @@ func (p *Process) wasRetried(start, size uint64) bool {
 	return len(p.retried.Overlapping(gpu.Address(start), gpu.Address(start+size))) > 0
 }
 
+// supply is svm_range_create_unregistered_range. It refuses a registered page, and
+// makes any other one shared virtual memory, which cannot be registered.
+func (p *Process) supply(page gpu.Address) bool {
+	if p.retried.Find(page) != nil {
+		return true
+	}
+	for b := range p.registered {
+		if uint64(page)-uint64(b.host) < b.size {
+			return false
+		}
+	}
+	p.retried.Set(page, page+pageBytes, struct{}{})
+	return true
+}
+
 // svmAttributes is kfd_ioctl_svm.
 func (c call) svmAttributes(a *uapi.SVMArgs) error {
 	const attributeBytes = 8
@@ -121,9 +136,9 @@ func (p *Process) setSVM(start, end gpu.Address, attributes []uapi.SVMAttribute)
 		for _, d := range p.devices {
 			pages.Cached = !coherent && !d.board.Model.HostAlwaysDirect
 			if e.Value.reaches(d) {
-				d.Map(e.Start, e.End, hostmem.Addr(e.Start), pages)
+				d.table.Map(e.Start, e.End, hostmem.Addr(e.Start), pages)
 			} else {
-				d.Unmap(e.Start, e.End)
+				d.table.Unmap(e.Start, e.End)
 			}
 		}
 	}
@@ -213,7 +228,7 @@ func (p *Process) getSVM(pieces []svmExtent, a *uapi.SVMAttribute) error {
 func (p *Process) dropSVM(start, end gpu.Address) {
 	for _, e := range p.svm.Overlapping(start, end) {
 		for _, d := range p.devices {
-			d.Unmap(max(start, e.Start), min(end, e.End))
+			d.table.Unmap(max(start, e.Start), min(end, e.End))
 		}
 	}
 	p.svm.Delete(start, end)

@@ -118,6 +118,11 @@ func (m *memoryInstruction) buffer(w *wave) {
 		t.perform(w, in, active)
 		return
 	}
+	for i := range t.size / unit {
+		if !t.reachable(w, in, active&inside[i], i*unit, unit) {
+			return
+		}
+	}
 	if t.atomic != nil {
 		t.modify(w, in, active&inside[0])
 	}

@@ -61,6 +61,9 @@ func (m *memoryInstruction) redirectToLDS(load operation) operation {
 	return func(w *wave) {
 		saved := w.v[0]
 		load(w)
+		if w.stop == replaying {
+			return
+		}
 		active, addresses := w.activeRange()
 		for lane := range addresses {
 			addresses[lane] = Address(w.s[isa.M0]&0xffff + uint32(m.Offset) + uint32(4*lane))

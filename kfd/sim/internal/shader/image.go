@@ -96,6 +96,11 @@ func (t *texelInstruction) runBuffer(w *wave) {
 //
 //go:norace
 func (t *texelInstruction) move(w *wave, format texelFormat, s channelSelect, locate func(lane int) (addr Address, inside bool)) {
+	for lanes := w.exec(); lanes != 0 && w.dispatch.queue.Replays; lanes = lanes.withoutFirst() {
+		if addr, inside := locate(lanes.first()); inside && !w.probe(addr, format.size(), t.access) {
+			return
+		}
+	}
 	storing := t.access&Write != 0
 	for lanes := w.exec(); lanes != 0; lanes = lanes.withoutFirst() {
 		var buffer [16]byte

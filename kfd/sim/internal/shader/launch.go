@@ -27,6 +27,10 @@ type Queue struct {
 
 	Scratch Scratch
 
+	// Replays says that Memory may give [ErrReplay] for anything but scratch. A wave then
+	// asks for all the pages of an instruction before it changes anything.
+	Replays bool
+
 	// ResidentWaves is how many waves the GPU holds at once. Zero stands for the largest GPU.
 	ResidentWaves int
 

@@ -1,5 +1,7 @@
 package shader
 
+import "errors"
+
 // Address is a GPU virtual address.
 type Address uint64
 
@@ -42,13 +44,17 @@ const (
 	Invalidate
 )
 
+// ErrReplay says that a page is on its way. It is for a queue with [Queue.Replays].
+var ErrReplay = errors.New("the access must be replayed")
+
 // Memory is the address space that a dispatch runs in. Every fetch, load, store
 // and atomic goes through it, scratch included; LDS does not.
 type Memory interface {
 	// Translate returns a span that contains addr. The larger it is, the faster
 	// kernels run. The interpreter uses it, for the same access only, until the
 	// current call of Start or Run returns or until it calls Cache. An error
-	// ends the dispatch with a *FaultError.
+	// ends the dispatch with a *FaultError, except that after [ErrReplay] the wave
+	// tries its instruction again later.
 	Translate(addr Address, access Access) (Span, error)
 
 	// Cache is called for each write-back or invalidate instruction.

@@ -62,7 +62,7 @@ func (s *scalarMemoryInstruction) run(w *wave) {
 		if size == t.size {
 			old, _ = t.modifyAt(w, space{}, addr, w.pair(t.data), w.pair(t.second))
 		}
-		if t.returns {
+		if t.returns && w.stop == running {
 			w.setScalar(t.dst, old, t.size == 8)
 		}
 	case t.access&Write != 0:

@@ -106,7 +106,7 @@ type space struct {
 //go:norace
 func (t *transfer) perform(w *wave, in space, lanes laneMask) {
 	switch {
-	case lanes == 0 || w.stop != running:
+	case lanes == 0 || w.stop != running || !t.reachable(w, in, lanes, 0, t.size):
 	case t.atomic != nil:
 		t.modify(w, in, lanes)
 	case in.stride == 0 || t.size <= 4:
@@ -116,6 +116,20 @@ func (t *transfer) perform(w *wave, in space, lanes laneMask) {
 			t.move(w, in, lanes, dword, 4)
 		}
 	}
+}
+
+// reachable keeps an instruction that may be replayed from doing part of its work: a
+// load can overwrite its own addresses, and an atomic must happen once.
+func (t *transfer) reachable(w *wave, in space, lanes laneMask, offset, size int) bool {
+	if !w.dispatch.queue.Replays || in != (space{}) {
+		return true
+	}
+	for ; lanes != 0; lanes = lanes.withoutFirst() {
+		if !w.probe(w.core.addresses[lanes.first()]+Address(offset), size, t.access) {
+			return false
+		}
+	}
+	return true
 }
 
 // move loads or stores size bytes for each lane, from a dword of the transfer on.

@@ -76,6 +76,15 @@ func (w *wave) translate(addr Address, access Access) (Span, bool) {
 	return span, err == nil
 }
 
+// probe reports whether size bytes at addr can be reached now, or stops the wave.
+func (w *wave) probe(addr Address, size int, access Access) bool {
+	_, ok := w.translate(addr, access)
+	if ok {
+		_, ok = w.translate(addr+Address(size-1), access)
+	}
+	return ok
+}
+
 // copy moves bytes to or from memory, as access says, or stops the wave.
 //
 //go:norace

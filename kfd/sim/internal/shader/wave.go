@@ -32,6 +32,7 @@ const (
 	waiting               // it seems to be polling memory
 	atBarrier             // its group will make it ready
 	trapping              // it is to enter the trap handler
+	replaying             // it is to run its instruction again
 	halted
 	ended
 	failed // the dispatch has an error
@@ -102,6 +103,8 @@ func (w *wave) interrupted(pc Address, name string) {
 	switch w.stop {
 	case trapping:
 		w.enterTrap(pc)
+	case replaying:
+		w.pc, w.stop = pc, waiting
 	case failed:
 		if fault, ok := errors.AsType[*FaultError](w.dispatch.err); ok {
 			fault.PC = pc
@@ -111,7 +114,13 @@ func (w *wave) interrupted(pc Address, name string) {
 	}
 }
 
-func (w *wave) fail(err error) { w.dispatch.err, w.stop = err, failed }
+func (w *wave) fail(err error) {
+	if errors.Is(err, ErrReplay) {
+		w.stop = replaying
+		return
+	}
+	w.dispatch.err, w.stop = err, failed
+}
 
 // poll notes an instruction that a wave waiting for another would repeat.
 func (w *wave) poll() {
