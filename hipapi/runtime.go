@@ -30,7 +30,7 @@ type Runtime struct {
 	launchBlocking bool // each launch waits for its kernel
 }
 
-// Open finds the GPUs. A device costs nothing until it is first used.
+// Open finds the GPUs. A device gets no memory and no queue until it is first used.
 //
 // It heeds ROCm's environment variables, which docs/deployment.md lists. A malformed
 // one, like a bad option or driver URI, is [ErrInvalidValue].

@@ -2,7 +2,7 @@
 // compute and copy queues, and loaded code. It knows the formats that the
 // firmware reads, and nothing of streams.
 //
-// An agent costs nothing until it is first used. From then on one goroutine per
+// An agent gets no memory and no queue until it is first used. From then on one goroutine per
 // process sleeps in the driver, wakes those who wait for signals, answers the
 // firmware's requests for scratch memory and hears faults. A fault ends every
 // wait on its agent and stays as [Agent.Err].

@@ -264,7 +264,7 @@ func (m *monitor) findSilentTraps() {
 		if pc == 0 {
 			continue
 		}
-		fault := &Fault{GPU: a.node.GPUID, Kind: Trap, Addr: pc, Reason: "a kernel failed an assert or trapped; Linux 6.5 or later tells more"}
+		fault := &Fault{GPU: a.node.GPUID, Kind: Trap, Addr: pc, Reason: "a kernel failed an assert or trapped; the driver does not say more"}
 		for user := range m.agents {
 			if user.gpu == a.gpu {
 				user.abort(fault)

@@ -129,8 +129,8 @@ func (p *Process) mailboxes() (Addr, error) {
 	}
 	// Without a page the kernel would make its own, which no discrete GPU can
 	// reach, and refuse ours for good (allocate_event_notification_slot).
-	gpus, err := p.queryApertures(nil)
-	if err == nil && gpus > 0 {
+	gpus, err := p.offeredGPUs()
+	if err == nil && len(gpus) > 0 {
 		err = errors.New("kfd: a signal event needs the event page: call UseEventPage on a GPU first")
 	}
 	return 0, err

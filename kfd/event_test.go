@@ -21,7 +21,7 @@ func TestEventPage(t *testing.T) {
 	f, p, g := openFake(t, 17)
 	_, err := p.CreateEvent(EventSignal, true)
 	expectError(t, err, "UseEventPage")
-	f.expect(t, "apertures")
+	f.expect(t, "")
 
 	var page Addr
 	handle(f, uapi.AMDKFD_IOC_ALLOC_MEMORY_OF_GPU, func(a *uapi.AllocMemoryOfGPUArgs) {

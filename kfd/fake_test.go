@@ -37,6 +37,7 @@ var requestNames = map[Request]string{
 	uapi.AMDKFD_IOC_CREATE_QUEUE:              "create-queue",
 	uapi.AMDKFD_IOC_DESTROY_QUEUE:             "destroy-queue",
 	uapi.AMDKFD_IOC_RUNTIME_ENABLE:            "enable",
+	uapi.AMDKFD_IOC_SET_XNACK_MODE:            "xnack",
 }
 
 func newFake(t *testing.T, minor uint32) *fake {

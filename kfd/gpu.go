@@ -47,6 +47,12 @@ func (p *Process) gpu(id GPUID) *GPU {
 	return p.gpus[id]
 }
 
+func (g *GPU) isAcquired() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.hasVM
+}
+
 // AcquireGPU gives the process an address space on a node's GPU, and touches no
 // other GPU. Later calls return the same value.
 func (p *Process) AcquireGPU(n *Node) (*GPU, error) {
@@ -116,14 +122,31 @@ func (p *Process) queryApertures(list []uapi.ProcessDeviceApertures) (int, error
 	return int(args.NumOfNodes), err
 }
 
-func (p *Process) apertures(id GPUID) (Apertures, error) {
+// offeredGPUs lists the GPUs that the kernel has given the process, which never change.
+func (p *Process) offeredGPUs() ([]uapi.ProcessDeviceApertures, error) {
+	p.offeredMu.Lock()
+	defer p.offeredMu.Unlock()
+	if p.offered != nil {
+		return p.offered, nil
+	}
 	// The kernel refuses a list that is longer than the topology, so ask first.
 	count, err := p.queryApertures(nil)
 	if err != nil {
-		return Apertures{}, err
+		return nil, err
 	}
 	list := make([]uapi.ProcessDeviceApertures, count)
-	if _, err := p.queryApertures(list); err != nil {
+	if count > 0 {
+		if _, err := p.queryApertures(list); err != nil {
+			return nil, err
+		}
+	}
+	p.offered = list
+	return list, nil
+}
+
+func (p *Process) apertures(id GPUID) (Apertures, error) {
+	list, err := p.offeredGPUs()
+	if err != nil {
 		return Apertures{}, err
 	}
 	for _, a := range list {

@@ -40,7 +40,7 @@ func TestAcquireGPU(t *testing.T) {
 	// Once the kernel has the render node, it takes no other.
 	_, err = p.AcquireGPU(n)
 	expectErrno(t, err, syscall.ESRCH)
-	f.expect(t, "/dev/dri/renderD130 apertures apertures acquire policy")
+	f.expect(t, "/dev/dri/renderD130 acquire policy")
 	g, err := p.AcquireGPU(n)
 	must(t, err)
 	again, err := p.AcquireGPU(nodeOf(t, p, 2))

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -24,8 +25,14 @@ type Process struct {
 	gpusMu sync.Mutex
 	gpus   map[GPUID]*GPU
 
-	runtimeMu      sync.Mutex
+	offeredMu sync.Mutex
+	offered   []uapi.ProcessDeviceApertures // nil until it is asked for
+	lastNodes atomic.Pointer[[]Node]        // of the latest topology
+
+	modeMu         sync.Mutex
+	safe           bool // makeSafe has succeeded
 	runtimeEnabled bool
+	runtimeRefused error // why it never will be
 
 	hinted   atomic.Uint64 // bytes that reserveForGPU has passed over
 	events   eventPage
@@ -33,6 +40,9 @@ type Process struct {
 }
 
 func newProcess(driver Driver) (*Process, error) {
+	if err := refuseUnsafeDriver(driver); err != nil {
+		return nil, err
+	}
 	fd, err := openNode(driver, devicePath)
 	if err != nil {
 		return nil, err
@@ -99,7 +109,13 @@ func detailed(err error, format string, args ...any) error {
 func (p *Process) Version() Version { return p.version }
 
 // Topology reads the machine's nodes afresh.
-func (p *Process) Topology() (*Topology, error) { return ReadTopology(p.driver.Topology()) }
+func (p *Process) Topology() (*Topology, error) {
+	t, err := ReadTopology(p.driver.Topology())
+	if err == nil {
+		p.lastNodes.Store(new(slices.Clone(t.Nodes)))
+	}
+	return t, err
+}
 
 // TopologyFiles returns the tree that [Process.Topology] parses.
 func (p *Process) TopologyFiles() fs.FS { return p.driver.Topology() }
@@ -111,14 +127,24 @@ func (p *Process) Caches(n *Node) ([]Cache, error) { return readCaches(p.driver.
 // EnableRuntime has the driver report queue exceptions, through the header of
 // each queue's save area. The first call must come before the first queue, and
 // later ones do nothing. It needs [FeatureRuntimeEnable].
+//
+// If a gfx11 or later GPU has not been acquired, it acquires all. It is unsupported if
+// such a GPU cannot be opened and may be asleep.
 func (p *Process) EnableRuntime() error {
 	if err := p.version.require(FeatureRuntimeEnable, "reporting queue exceptions"); err != nil {
 		return err
 	}
-	p.runtimeMu.Lock()
-	defer p.runtimeMu.Unlock()
-	if p.runtimeEnabled {
-		return nil
+	p.modeMu.Lock()
+	defer p.modeMu.Unlock()
+	if p.runtimeEnabled || p.runtimeRefused != nil {
+		return p.runtimeRefused
+	}
+	if err := p.wakeSchedulers(); err != nil {
+		// Should the GPU wake, there may be queues by then.
+		if errors.Is(err, errors.ErrUnsupported) {
+			p.runtimeRefused = err
+		}
+		return err
 	}
 	args := uapi.RuntimeEnableArgs{ModeMask: uapi.KFD_RUNTIME_ENABLE_MODE_ENABLE_MASK}
 	err := p.ioctl("RUNTIME_ENABLE", uapi.AMDKFD_IOC_RUNTIME_ENABLE, uapi.Bytes(&args))
@@ -146,9 +172,18 @@ func (p *Process) XNACK() (bool, error) {
 }
 
 // SetXNACK chooses whether the GPUs retry an access that faults. It must come
-// before the first queue. Turning it on is unsupported if the kernel or any
-// visible GPU cannot do so.
+// before the first queue. Turning it on acquires every GPU, and is unsupported if the
+// kernel or a GPU cannot do so, or a GPU cannot be opened.
 func (p *Process) SetXNACK(on bool) error {
+	if on {
+		if err := p.acquireAll(); err != nil {
+			return xnackUnsafe(err)
+		}
+	}
+	return p.setXNACK(on)
+}
+
+func (p *Process) setXNACK(on bool) error {
 	args := uapi.SetXNACKModeArgs{XNACKEnabled: int32(flag(on))}
 	err := p.ioctl("SET_XNACK_MODE", uapi.AMDKFD_IOC_SET_XNACK_MODE, uapi.Bytes(&args))
 	switch {

@@ -63,6 +63,9 @@ func Drivers() []DriverInfo { return global.list() }
 // URIs that lead to equal [Driver] values give the same Process. A failure is
 // not remembered. Open can succeed where the driver has no GPU to offer; see
 // [Process.MissingGPU].
+//
+// Before KFD 1.13, or if XNACK is on, it acquires every GPU, which the kernel then takes
+// for granted. See [ErrUnsafeDriver].
 func Open(uri string) (*Process, error) {
 	if variable := setting.Lookup(driverVariable); setting.Clean(uri) == "" && variable.Text() != "" {
 		p, err := global.open(variable.Text())
@@ -119,14 +122,16 @@ func (r *registry) open(uri string) (*Process, error) {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if p := r.processes[driver]; p != nil {
-		return p, nil
+	p := r.processes[driver]
+	if p == nil {
+		if p, err = newProcess(driver); err != nil {
+			return nil, err
+		}
+		r.processes[driver] = p
 	}
-	p, err := newProcess(driver)
-	if err != nil {
+	if err := p.makeSafe(); err != nil {
 		return nil, err
 	}
-	r.processes[driver] = p
 	return p, nil
 }
 

@@ -34,7 +34,7 @@ func TestOpenGivesOneProcessForEachDriver(t *testing.T) {
 	if distinct := slices.Compact(processes); len(distinct) != 2 || distinct[1].Version() != (Version{1, 11}) {
 		t.Errorf("the processes are %v", distinct)
 	}
-	a.expect(t, "open version")
+	a.expect(t, "open version xnack")
 }
 
 func TestOpenForgetsFailures(t *testing.T) {
@@ -51,7 +51,7 @@ func TestOpenForgetsFailures(t *testing.T) {
 	f.minor = 6
 	_, err = r.open("fake")
 	must(t, err)
-	f.expect(t, "open  open open version close  open version")
+	f.expect(t, "open  open open version close  open version apertures apertures "+acquireBoth)
 }
 
 func TestOpenFollowsTheEnvironment(t *testing.T) {

@@ -46,10 +46,21 @@ type accessChecker interface{ accessible(path string) bool }
 // CheckGPU reports why a node's render device cannot be opened, or nil if it
 // can. It leaves nothing behind.
 func (p *Process) CheckGPU(n *Node) error {
-	if checker, ok := p.driver.(accessChecker); ok && n.usable() == nil && checker.accessible(n.RenderPath()) {
+	if err := n.usable(); err != nil || p.gpu(n.GPUID).isAcquired() {
+		return err
+	}
+	return checkRender(p.driver, n)
+}
+
+func checkRender(d Driver, n *Node) error {
+	if checker, ok := d.(accessChecker); ok && checker.accessible(n.RenderPath()) {
 		return nil
 	}
-	return p.withRender(n, func(FD) error { return nil })
+	fd, err := openNode(d, n.RenderPath())
+	if err == nil {
+		_ = d.Close(fd) // Linux frees the descriptor whatever it returns
+	}
+	return err
 }
 
 func (p *Process) openRender(n *Node) (*renderFile, error) {

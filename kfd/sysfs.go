@@ -72,6 +72,11 @@ func readProperties(fsys fs.FS, dir string) (*properties, error) {
 	return p, nil
 }
 
+func (p *properties) has(key string) bool {
+	_, ok := p.values[key]
+	return ok
+}
+
 // number returns the value of a key, or 0 if the file lacks it.
 func (p *properties) number(key string, limit uint64) uint64 {
 	text, ok := p.values[key]

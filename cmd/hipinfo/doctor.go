@@ -123,6 +123,8 @@ func (r *doctorReport) checkInterface() bool {
 	const check = "interface"
 	driver, err := kfd.Open(r.Driver)
 	switch {
+	case errors.Is(err, kfd.ErrUnsafeDriver):
+		r.add(check, statusFailed, err.Error(), "give this process every node of /dev/dri, or install Linux 6.6 or later")
 	case errors.Is(err, errors.ErrUnsupported):
 		r.add(check, statusFailed, err.Error(), "install Linux 6.1 or later")
 	case errors.Is(err, kfd.ErrBadURI) || errors.Is(err, kfd.ErrUnknownDriver):

@@ -25,7 +25,7 @@ func TestUnusableGPUsDoNotStopTheOthers(t *testing.T) {
 	r := rig.OpenSim(t, mixed(t, posing("gfx1201", 130000), gpu{target: "gfx90a", denied: true}, good, good, good)+"&norender=1&noaccess=3")
 	rig.Equal(t, "the buses", describe(r.Runtime, bus), "04")
 	works(t, r)
-	rig.Equal(t, "the GPUs that had ioctls", fmt.Sprint(r.Machine.Touched()), "[2]")
+	rig.Equal(t, "the GPUs that had ioctls, of which the first had to wake", fmt.Sprint(r.Machine.Touched()), "[0 2]")
 
 	skipped := r.Runtime.Skipped()
 	rig.Equal(t, "the number of skipped GPUs", len(skipped), 4)

@@ -148,14 +148,14 @@ func modelOf(n *kfd.Node) *Model {
 	// Sizes that no GPU has would overflow the sums of the save area.
 	const mostUnits = 1024
 	m.NoEngines = i < 0 || n.ComputeUnits() > mostUnits || n.ComputeUnits() < n.XCCs || n.ShaderEngines() < n.XCCs
-	m.DeviceID = n.DeviceID
+	m.DeviceID, m.Version = n.DeviceID, v
 	if m.Capability &^= uapi.HSA_CAP_SRAM_EDCSUPPORTED; n.SRAMECC {
 		m.Capability |= uapi.HSA_CAP_SRAM_EDCSUPPORTED
 	}
 	if m.NoEngines {
 		return &m
 	}
-	m.Version, m.CUs, m.XCCs, m.ShaderEngines = v, n.ComputeUnits(), n.XCCs, n.ShaderEngines()
+	m.CUs, m.XCCs, m.ShaderEngines = n.ComputeUnits(), n.XCCs, n.ShaderEngines()
 	m.SDMAEngines, m.XGMIEngines, m.QueuesPerEngine = n.SDMAEngines, n.SDMAXGMIEngines, cmp.Or(n.SDMAQueuesPerEngine, m.QueuesPerEngine)
 	if v == 90500 {
 		m.ExtraLDSBytes, m.NeedsEOP = 96<<10, true

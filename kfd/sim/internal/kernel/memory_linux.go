@@ -183,6 +183,9 @@ func (p *Process) addBuffer(b *buffer) (handle uint64) {
 		b.host, b.offset = b.backing.view, b.backing.offset
 		b.backing.allow(b.device.vm, 1)
 	}
+	if p.config.Minor < minorDebugger {
+		p.checkAcquired(ruleAcquiredForRestore, anyDevice)
+	}
 	p.allocations++
 	p.allocatedBytes += b.size
 	return uint64(b.device.id)<<32 | uint64(b.device.buffers.add(b))

@@ -22,6 +22,7 @@ const (
 	// The interface versions at which behaviour changes.
 	minorSVMSaveArea  = 11
 	minorWaitRestart  = 11 // an interrupted wait gives back the events that it has consumed
+	minorDebugger     = 13 // a process need not acquire every GPU, and sysfs has debug_prop
 	minorEventAge     = 14
 	minorResetData    = 15 // a wait returns the data of a hardware event
 	minorGEMMappings  = 15 // they are restored after an eviction
@@ -147,6 +148,17 @@ func (p *Process) violate(rule report.Rule, q *queue, format string, args ...any
 	}
 	p.recorder.Add(v)
 }
+
+// checkAcquired objects to a GPU that is concerned and has not been acquired.
+func (p *Process) checkAcquired(rule report.Rule, concerned func(*device) bool) {
+	for _, d := range p.devices {
+		if d.vm == nil && concerned(d) {
+			p.violate(rule, nil, "GPU %d is not", d.Index)
+		}
+	}
+}
+
+func anyDevice(*device) bool { return true }
 
 // Stats counts what a process has done and what it holds.
 type Stats struct {

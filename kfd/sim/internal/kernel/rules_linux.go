@@ -2,10 +2,15 @@ package kernel
 
 import "github.com/rocgo/rocgo/kfd/sim/internal/report"
 
-// Rules whose breach the kernel accepts, and the hardware punishes later.
+// Rules whose breach the kernel accepts, and that it or the hardware punishes later.
 const (
 	// amdgpu_seq64_map and amdgpu_vm_make_compute.
 	ruleSettled report.Rule = "a render node's page tables must have had time to be written before ACQUIRE_VM"
+	// restore_process_queues_cpsch, svm_range_unmap_from_gpus and runtime_enable. The first
+	// two follow a null pointer, and the last waits seconds for a GPU that sleeps.
+	ruleAcquiredForRestore report.Rule = "before KFD 1.13, a process with memory that can be evicted must have acquired every GPU"
+	ruleAcquiredForSVM     report.Rule = "shared virtual memory may reach only acquired GPUs, and with XNACK it reaches all"
+	ruleAcquiredForMES     report.Rule = "RUNTIME_ENABLE needs every gfx11 or later GPU acquired, and so awake"
 	// The history in kfd_ioctl.h, and ROCr's CheckVirtualMemApiSupport.
 	ruleGEMVersion report.Rule = "GEM_VA on a compute process's addresses needs KFD 1.15"
 	// kfd_dev_is_large_bar.

@@ -157,6 +157,9 @@ func (c call) runtimeEnable(a *uapi.RuntimeEnableArgs) error {
 	case enable && c.queues.count > 0:
 		return unix.EEXIST
 	}
+	if enable {
+		c.checkAcquired(ruleAcquiredForMES, func(d *device) bool { return d.board.Model.Version >= 110000 })
+	}
 	c.runtimeEnabled = enable
 	return nil
 }

@@ -58,6 +58,7 @@ func (p *Process) supply(page gpu.Address) bool {
 			return false
 		}
 	}
+	p.checkAcquired(ruleAcquiredForSVM, anyDevice)
 	p.retried.Set(page, page+pageBytes, struct{}{})
 	return true
 }
@@ -126,6 +127,7 @@ func (p *Process) setSVM(start, end gpu.Address, attributes []uapi.SVMAttribute)
 		}
 	}
 	for _, e := range pieces {
+		p.checkAcquired(ruleAcquiredForSVM, e.Value.reaches)
 		p.svm.Set(e.Start, e.End, e.Value)
 		// This is svm_range_get_pte_flags, for system memory.
 		pages := gpu.Pages{

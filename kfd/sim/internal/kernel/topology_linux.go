@@ -154,8 +154,11 @@ func (p *Process) describeGPU(t tree, d *device, hostFlags uint32) {
 	}
 	list := append(p.nodeProperties(n),
 		prop("max_engine_clk_fcompute", m.ClockMHz), prop("local_mem_size", 0), prop("fw_version", m.Firmware),
-		prop("capability", capability), prop("debug_prop", m.DebugProperties), prop("sdma_fw_version", m.SDMAFirmware),
+		prop("capability", capability), prop("sdma_fw_version", m.SDMAFirmware),
 		prop("unique_id", 0xd3c0_5151_0000_0000|uint64(d.id)))
+	if p.config.Minor >= minorDebugger {
+		list = append(list, prop("debug_prop", m.DebugProperties))
+	}
 	if p.config.Minor >= minorEventAge || m.XCCs > 1 {
 		list = append(list, prop("num_xcc", m.XCCs))
 	}
