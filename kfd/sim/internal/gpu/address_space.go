@@ -24,7 +24,7 @@ const (
 // An AddressSpace is the page table through which a [Device] reaches memory. The
 // simulated driver fills a [Table], and the real one writes the hardware's format.
 //
-// A mapping is valid until the next call of either method.
+// A mapping is valid while the engine stays locked.
 type AddressSpace interface {
 	// Find returns the run of pages around an address, or nil. It causes no fault.
 	Find(a Address) *Mapping
@@ -61,7 +61,8 @@ type Pages struct {
 	codeEpoch uint64 // the device's, when the range was mapped; zero if that is unknown
 }
 
-func (p *Pages) host(a Address) hostmem.Addr { return hostmem.Addr(uint64(a) + p.offset) }
+// Host returns where the byte at a GPU address lies in this process.
+func (p *Pages) Host(a Address) hostmem.Addr { return hostmem.Addr(uint64(a) + p.offset) }
 
 // A Mapping is a range of addresses that lead to consecutive bytes.
 type Mapping = extent.Extent[Address, Pages]
@@ -110,7 +111,7 @@ func refusal(m *Mapping, access shader.Access) Cause {
 	return ""
 }
 
-// find walks the page table. The mapping is valid until the next call.
+// find walks the page table for an access.
 func (d *Device) find(a Address, access shader.Access) (*Mapping, error) {
 	m := d.space.Find(a)
 	cause := refusal(m, access)
@@ -136,7 +137,7 @@ func (d *Device) peek(a Address, n uint64) []byte {
 	if m == nil {
 		return nil
 	}
-	return m.Value.host(a).Bytes(min(n, uint64(m.End-a)))
+	return m.Value.Host(a).Bytes(min(n, uint64(m.End-a)))
 }
 
 // holds reports whether the buffer at a has n bytes from there on.

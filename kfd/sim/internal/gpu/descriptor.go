@@ -54,7 +54,7 @@ func (a *aql) descriptor() (descriptor, error) {
 	if m.End-a.waves.Address < queueBytes {
 		return 0, notPresent(m.End)
 	}
-	return descriptor(m.Value.host(a.waves.Address)), nil
+	return descriptor(m.Value.Host(a.waves.Address)), nil
 }
 
 func (a *aql) load() error {

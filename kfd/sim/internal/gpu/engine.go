@@ -120,7 +120,7 @@ func (e *Engine) add(q *Queue) {
 
 func (e *Engine) remove(q *Queue) {
 	e.queues = slices.DeleteFunc(e.queues, func(other *Queue) bool { return other == q })
-	if len(e.queues) == 0 {
+	if len(e.queues) == 0 && e.running != nil {
 		e.running.stop = true
 		e.ending, e.running = e.running, nil
 	}

@@ -45,11 +45,11 @@ func (a *aql) Translate(address Address, access shader.Access) (shader.Span, err
 	if pages.Cached {
 		return a.translateCached(address, pages, access), nil
 	}
-	return shader.Span{Base: m.Start, Bytes: pages.host(m.Start).Bytes(uint64(m.End - m.Start))}, nil
+	return shader.Span{Base: m.Start, Bytes: pages.Host(m.Start).Bytes(uint64(m.End - m.Start))}, nil
 }
 
 func (a *aql) translateCached(address Address, pages *Pages, access shader.Access) shader.Span {
-	l2, host := &a.device.l2, pages.host(address)
+	l2, host := &a.device.l2, pages.Host(address)
 	offset := uint64(address % PageBytes)
 	base := address - Address(offset)
 	system := access&shader.System != 0

@@ -85,7 +85,7 @@ func (a *aql) readPM4(buffer Address, length uint64) ([]byte, error) {
 		if m.End < end && !m.Value.Fragment {
 			return nil, notPresent(m.End)
 		}
-		a.commands = append(a.commands, m.Value.host(at).Bytes(uint64(min(m.End, end)-at))...)
+		a.commands = append(a.commands, m.Value.Host(at).Bytes(uint64(min(m.End, end)-at))...)
 		at = m.End
 	}
 	return a.commands, nil

@@ -276,7 +276,7 @@ func (q *Queue) control(what string, a Address, access shader.Access) (hostmem.A
 	if m.Value.Borrowed {
 		q.violate(ruleBorrowed, "the %s at %#x is in registered memory", what, a)
 	}
-	return m.Value.host(a), nil
+	return m.Value.Host(a), nil
 }
 
 // ringAt returns the host address of a byte position in the ring. Engines fetch

@@ -31,7 +31,7 @@ func (s *sdma) poll() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	got, want, function := pages.host(a).Word32().Load()&p[4], p[3], p[0]>>28&7
+	got, want, function := pages.Host(a).Word32().Load()&p[4], p[3], p[0]>>28&7
 	tests := [...]bool{true, got < want, got <= want, got == want, got != want, got >= want, got > want}
 	switch {
 	case function >= uint32(len(tests)):
@@ -77,7 +77,7 @@ func (s *sdma) fence() error {
 	if p[3] == 0 {
 		s.announceZero(a)
 	}
-	pages.host(a).Word32().Store(p[3])
+	pages.Host(a).Word32().Store(p[3])
 	return nil
 }
 
@@ -98,14 +98,14 @@ func (s *sdma) atomic() error {
 	}
 	s.publish()
 	if operation == atomicAdd32 {
-		word := pages.host(a).Word32()
+		word := pages.Host(a).Word32()
 		if word.Load()+p[3] == 0 {
 			s.announceZero(a)
 		}
 		word.Add(p[3])
 		return nil
 	}
-	word, operand := pages.host(a).Word64(), uint64(p.address(3))
+	word, operand := pages.Host(a).Word64(), uint64(p.address(3))
 	if word.Load()+operand == 0 {
 		s.announceZero(a)
 	}
@@ -116,7 +116,7 @@ func (s *sdma) atomic() error {
 func (s *sdma) timestamp() error {
 	pages, a, err := s.syncWord(32, shader.Write)
 	if err == nil {
-		pages.host(a).Word64().Store(s.engine.Clock())
+		pages.Host(a).Word64().Store(s.engine.Clock())
 	}
 	return err
 }

@@ -181,7 +181,7 @@ func (s *sdma) reach(a Address, n uint64, access shader.Access) ([]byte, hostmem
 	if err != nil {
 		return nil, 0, err
 	}
-	host := m.Value.host(a)
+	host := m.Value.Host(a)
 	n = min(n, uint64(m.End-a))
 	if place := m.Value.Place; s.InboundOnly && (place == PeerVRAM || place == HostMemory && access == shader.Write) {
 		s.violate(ruleInbound, "a transfer reaches %#x", a)

@@ -70,7 +70,7 @@ func (a *aql) raise(s signal, change func()) error {
 func (a *aql) noteZeroDependencies(p *packet) {
 	for i := range maxDependencies {
 		if handle := p.raw.dependency(i); handle != 0 && handle%signalBytes == 0 {
-			if m := a.device.space.Find(handle); m != nil && m.Value.host(handle+signalValue).Word64().Load() == 0 {
+			if m := a.device.space.Find(handle); m != nil && m.Value.Host(handle+signalValue).Word64().Load() == 0 {
 				p.sawZero |= 1 << i
 			}
 		}

@@ -14,8 +14,7 @@ type Table struct {
 	Supply func(page Address) bool
 
 	mappings extent.Map[Address, Pages]
-	supplied Mapping // the page that Retry last returned
-	queued   bool    // some mapping may be
+	queued   bool // some mapping may be
 }
 
 // Find implements [AddressSpace].
@@ -27,8 +26,7 @@ func (t *Table) Retry(f *Fault) (*Mapping, bool) {
 	if f.Cause != NotPresent || page == 0 || page >= hostmem.Limit || !t.Supply(page) {
 		return nil, false
 	}
-	t.supplied = NewMapping(page, page+PageBytes, hostmem.Addr(page), Pages{Writable: true})
-	return &t.supplied, false
+	return new(NewMapping(page, page+PageBytes, hostmem.Addr(page), Pages{Writable: true})), false
 }
 
 // Map makes a range of GPU addresses lead to the bytes at host.
@@ -75,7 +73,7 @@ func (t *Table) Covers(start, end Address) bool { return start <= end && t.mappi
 func (t *Table) evict(start, end Address) {
 	for _, m := range t.mappings.Overlapping(start, end) {
 		if m.Value.Cached {
-			t.Device.l2.evict(m.Value.host(max(start, m.Start)), m.Value.host(min(end, m.End)), true)
+			t.Device.l2.evict(m.Value.Host(max(start, m.Start)), m.Value.Host(min(end, m.End)), true)
 		}
 	}
 }

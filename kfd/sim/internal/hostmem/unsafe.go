@@ -15,6 +15,9 @@ type Addr uint64
 // Limit is the end of the addresses that a process or a GPU can map.
 const Limit = 1 << 47
 
+// Of returns the address of memory that is not in the Go heap.
+func Of(b []byte) Addr { return Addr(uintptr(unsafe.Pointer(unsafe.SliceData(b)))) }
+
 // pointer is exempt from checkptr, which would reject an address in the Go heap
 // although the caller has pinned it. Inlined into a copy of fixed size, it
 // crashes the compiler of Go 1.26.
