@@ -18,10 +18,7 @@ import (
 	"github.com/rocgo/rocgo/kfd/internal/drivertest"
 )
 
-var (
-	guestVersion = flag.String("guest", "", "the tests run in a virtual machine without a GPU, whose KFD has this `version`")
-	isChild      = flag.Bool("child", false, "the test has a process of its own")
-)
+var guestVersion = flag.String("guest", "", "the tests run in a virtual machine without a GPU, whose KFD has this `version`")
 
 // needKernel skips where the real driver is out of reach, except in a guest.
 func needKernel(t *testing.T) {
@@ -31,24 +28,9 @@ func needKernel(t *testing.T) {
 	}
 }
 
-// inChild reports whether this is a process that only the current test uses.
-// If not, it runs the test in one.
-func inChild(t *testing.T) bool {
-	if *isChild {
-		return true
-	}
-	self, err := os.Executable()
-	must(t, err)
-	out, err := exec.Command(self, "-test.run=^"+t.Name()+"$", "-test.v", "-child", "-guest="+*guestVersion).CombinedOutput()
-	if err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	return false
-}
-
 func TestKernelAnswersTheTable(t *testing.T) {
 	needKernel(t)
-	if inChild(t) {
+	if testenv.InChild(t) {
 		driver, err := kfd.KernelDriver()
 		must(t, err)
 		drivertest.Run(t, driver)
@@ -112,14 +94,11 @@ func expectPasses(t *testing.T, command []string, tests ...string) {
 }
 
 func TestLongKernels(t *testing.T) {
-	testenv.Tool(t, "qemu-system-x86_64", "qemu-system-x86")
-	testenv.Tool(t, "busybox", "busybox-static")
-	testenv.Tool(t, "cpio", "cpio kmod xz-utils zstd")
-	runInVM, program := filepath.Join(testenv.Root(t), ".ci", "run-in-vm"), crossTest(t, "amd64")
+	gpuvm, program := testenv.GPUVM(t), crossTest(t, "amd64")
 	for series, version := range map[string]string{"6.1": "1.11", "6.12": "1.17"} {
 		t.Run(series, func(t *testing.T) {
 			t.Parallel()
-			expectPasses(t, []string{runInVM, series, program, "-guest=" + version},
+			expectPasses(t, []string{gpuvm, "-kernel", series, "-gpus", "0", program, "-guest=" + version},
 				"TestKernelAnswersTheTable", "TestKernelProcess", "TestKernelOfGuest")
 		})
 	}

@@ -3,7 +3,6 @@ package test
 import (
 	"encoding/binary"
 	"errors"
-	"os"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -107,11 +106,11 @@ func TestCaptureTail(t *testing.T) {
 }
 
 func TestArrayDescriptorInPackedArguments(t *testing.T) {
-	r := rig.OpenSim(t, "gfx1100")
+	r := openArrays(t, "")
 	a := value(r.MallocArray(hipapi.ArrayInfo{Format: hipapi.ChannelFormat{X: 32, Kind: hipapi.ChannelFloat}, Width: 1, Height: 1}))
 	texel, box := []float32{0.25}, hipapi.Extent{Width: 4, Height: 1, Depth: 1}
 	host, array := hipapi.Pitched{Ptr: hipapi.Host(texel), Pitch: 4}, hipapi.Pitched{Ptr: a}
-	invert := value(value(r.LoadModule(value(os.ReadFile("testdata/images.co")))).Kernel("invert"))
+	invert := imageKernel(r, "invert")
 	s := r.NullStream()
 	must(t, s.Memcpy3D(r.Context(), array, host, box, hipapi.MemcpyDefault))
 	must(t, s.Launch(invert, one, hipapi.Packed(binary.LittleEndian.AppendUint64(nil, uint64(value(a.Descriptor()))))))

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/rocgo/rocgo/hipapi"
+	"github.com/rocgo/rocgo/internal/testenv"
 	"github.com/rocgo/rocgo/kfd/sim"
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
@@ -127,7 +128,7 @@ func TestGraphReplayRingsOnceAndAllocatesNothing(t *testing.T) {
 }
 
 func TestAThousandWaitersNeedFewThreads(t *testing.T) {
-	if !inChild(t) {
+	if !testenv.InChild(t) {
 		return
 	}
 	r := rig.Open(t)
@@ -164,7 +165,7 @@ func TestAThousandWaitersNeedFewThreads(t *testing.T) {
 
 // Whatever used the CPU would have to be running, or wake by a timer or an ioctl.
 func TestIdleRuntimeSleepsInTheDriver(t *testing.T) {
-	if !inChild(t) {
+	if !testenv.InChild(t) {
 		return
 	}
 	first, second := rig.OpenTwo(t)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rocgo/rocgo/hipapi"
 	"github.com/rocgo/rocgo/internal/kernelcase"
+	"github.com/rocgo/rocgo/internal/testenv"
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
 
@@ -22,7 +23,7 @@ func faultOf(t *testing.T, err error, code hipapi.Code, kind hipapi.FaultKind) h
 
 func TestPageFaultReachesEveryWaiter(t *testing.T) {
 	eachTarget(t, func(t *testing.T, target string) {
-		if !inChild(t) {
+		if !testenv.InChild(t) {
 			return
 		}
 		r := rig.OpenVariant(t, target)
@@ -64,7 +65,7 @@ func TestPageFaultReachesEveryWaiter(t *testing.T) {
 }
 
 func TestPageFaultNamesTheNearestAllocation(t *testing.T) {
-	if !inChild(t) {
+	if !testenv.InChild(t) {
 		return
 	}
 	r := rig.Open(t, hipapi.WithCacheSize(0))
@@ -93,7 +94,7 @@ func TestTrapsAndIllegalInstructions(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachTarget(t, func(t *testing.T, target string) {
-				if !inChild(t) {
+				if !testenv.InChild(t) {
 					return
 				}
 				r := rig.OpenVariant(t, target)
@@ -109,7 +110,7 @@ func TestTrapsAndIllegalInstructions(t *testing.T) {
 }
 
 func TestOtherDevicesCarryOn(t *testing.T) {
-	if !inChild(t) {
+	if !testenv.InChild(t) {
 		return
 	}
 	faulty, healthy := rig.OpenTwo(t, hipapi.WithHardwareQueues(1))
@@ -137,7 +138,7 @@ func TestOtherDevicesCarryOn(t *testing.T) {
 
 func TestAddressOutsideTheGPUsRange(t *testing.T) {
 	eachTarget(t, func(t *testing.T, target string) {
-		if !inChild(t) {
+		if !testenv.InChild(t) {
 			return
 		}
 		r := rig.OpenVariant(t, target)

@@ -15,6 +15,7 @@ import (
 	"github.com/rocgo/rocgo/hipapi"
 	"github.com/rocgo/rocgo/internal/gpucc"
 	"github.com/rocgo/rocgo/internal/kernelcase"
+	"github.com/rocgo/rocgo/internal/testenv"
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
 
@@ -66,6 +67,7 @@ func TestKernelPrintsBeforeItEnds(t *testing.T) {
 	eachTarget(t, func(t *testing.T, variant string) {
 		var out transcript
 		r := rig.OpenVariant(t, variant, hipapi.WithKernelOutput(&out, nil))
+		r.NeedsAtomics()
 		k, s, request := callHost(r), r.Stream(), printRequest(r, "100%% there\n")
 		must(t, s.Launch(k, one, printfService, request))
 		// Nobody sleeps, so only the kernel's own interrupt can get it served.
@@ -89,6 +91,7 @@ func (w slowWriter) Write(p []byte) (int, error) {
 func TestSlowOutputHoldsOnlyItsKernel(t *testing.T) {
 	w := slowWriter{make(chan struct{}), make(chan struct{})}
 	r := rig.Open(t, hipapi.WithKernelOutput(w, nil))
+	r.NeedsAtomics()
 	s, other := r.Stream(hipapi.NonBlocking()), r.Stream(hipapi.NonBlocking())
 	k, request := callHost(r), printRequest(r, "x")
 	gate := r.Busy(other)
@@ -123,6 +126,7 @@ func TestHostcallsCostNothingPerLaunch(t *testing.T) {
 
 func TestUnbuiltServiceIsAnError(t *testing.T) {
 	r := rig.Open(t)
+	r.NeedsAtomics()
 	s := r.Stream()
 	must(t, s.Launch(callHost(r), one, mallocService, r.Alloc(64)))
 	err := s.Synchronize(r.Context())
@@ -138,13 +142,20 @@ func TestUnbuiltServiceIsAnError(t *testing.T) {
 
 func TestDamagedHostcallIsAnError(t *testing.T) {
 	r := rig.Open(t)
+	r.NeedsAtomics()
 	s := r.Stream()
 	must(t, s.Launch(callHost(r), one, printfService, r.Filled(make([]byte, 64))))
 	fails(t, s.Synchronize(r.Context()), hipapi.ErrIllegalAddress, "hostcall buffer", "never began")
 }
 
 func TestHostcallsWithoutAtomics(t *testing.T) {
-	r := rig.OpenSim(t, "?atomics=off")
+	if !testenv.InChild(t) {
+		return
+	}
+	r := rig.OpenLike(t, "?atomics=off")
+	if r.HasAtomics() {
+		t.Skip("this test needs a host without PCIe atomics")
+	}
 	k, s := callHost(r), r.Stream()
 	must(t, s.Launch(k, one, noService, nil), s.Synchronize(r.Context()))
 	must(t, s.Launch(k, one, printfService, printRequest(r, "x")))
@@ -160,6 +171,7 @@ func TestLongDeviceLibrary(t *testing.T) {
 		var stdout, stderr transcript
 		output := hipapi.WithKernelOutput(&stdout, &stderr)
 		r := rig.OpenVariant(t, variant, output)
+		r.NeedsAtomics()
 		image, err := gpucc.Object(t.Context(), source, value(r.Properties()).Processor, slices.Concat(libraries, flags)...)
 		must(t, err)
 		kernel := func(name string) *hipapi.Kernel { return value(value(r.LoadModule(image)).Kernel(name)) }
@@ -210,7 +222,7 @@ func checkPrintf(t *testing.T, r *rig.Rig, kernel func(string) *hipapi.Kernel, s
 
 // Before KFD 1.13 the driver does not pass a trap on.
 func TestFailedAssertEndsTheWaitOnOldKernels(t *testing.T) {
-	r, trap := rig.OpenSim(t, "?kfd=1.11"), kernelcase.Get(t, "fault_trap")
+	r, trap := rig.OpenLike(t, "?kfd=1.11"), kernelcase.Get(t, "fault_trap")
 	fails(t, r.RunCase(trap, kernelcase.Precompiled(trap), false), hipapi.ErrLaunchFailure, "trap at 0x", "assert")
 	must(t, r.Runtime.Close())
 	r.Reopen()

@@ -108,10 +108,14 @@ func TestNormalizedArrayInAGraph(t *testing.T) {
 }
 
 func TestArrayCopyToAnotherDevice(t *testing.T) {
-	for _, variant := range []string{"gfx1100?gpus=2&bar=large", "gfx1100?gpus=2&bar=small"} {
+	variants := []string{""}
+	if rig.Simulated() {
+		variants = []string{"gfx1100?gpus=2&bar=large", "gfx1100?gpus=2&bar=small"}
+	}
+	for _, variant := range variants {
 		t.Run(variant, func(t *testing.T) {
 			r := openArrays(t, variant)
-			other, e := r.On(1), hipapi.Extent{Width: 20, Height: 3, Depth: 1}
+			other, e := r.Second(), hipapi.Extent{Width: 20, Height: 3, Depth: 1}
 			here, there := value(r.MallocArray(hipapi.ArrayInfo{Format: uchar4, Width: 5, Height: 3})), value(other.MallocArray(hipapi.ArrayInfo{Format: uchar4, Width: 5, Height: 3}))
 			must(t, r.NullStream().Memset3DAsync(hipapi.Pitched{Ptr: here}, 7, e),
 				r.NullStream().Memcpy3D(r.Context(), hipapi.Pitched{Ptr: there}, hipapi.Pitched{Ptr: here}, e, anyWay))

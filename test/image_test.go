@@ -9,6 +9,7 @@ import (
 
 	"github.com/rocgo/rocgo/amd"
 	"github.com/rocgo/rocgo/hsa"
+	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/roc"
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
@@ -68,6 +69,7 @@ func TestMappedRegionLeavesItsNeighboursAlone(t *testing.T) {
 }
 
 func TestImportImage(t *testing.T) {
+	rig.NeedsOfRealDriver(t, kfd.FeatureExportDMABuf)
 	eachImageMachine(t, func(t *testing.T, variant string) {
 		r := openImages(t, variant)[0]
 		const size, offset = 8 * kib, 512

@@ -7,6 +7,7 @@ import (
 	"github.com/rocgo/rocgo/hipapi"
 	"github.com/rocgo/rocgo/internal/gpucc"
 	"github.com/rocgo/rocgo/internal/kernelcase"
+	"github.com/rocgo/rocgo/internal/testenv"
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
 
@@ -35,7 +36,7 @@ var outcomeCodes = map[kernelcase.Outcome]hipapi.Code{
 
 func runCompiled(t *testing.T, target string, c *kernelcase.Case, level kernelcase.Level, flags ...string) {
 	t.Helper()
-	if c.Outcome != kernelcase.OK && !inChild(t) {
+	if c.Outcome != kernelcase.OK && !testenv.InChild(t) {
 		return
 	}
 	r := rig.OpenVariant(t, target)

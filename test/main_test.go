@@ -2,12 +2,8 @@ package test
 
 import (
 	"net/url"
-	"os"
-	"os/exec"
-	"regexp"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/rocgo/rocgo/hipapi"
@@ -76,31 +72,4 @@ func eachEngine(t *testing.T, test func(t *testing.T, engine hipapi.Option)) {
 	for i, name := range []string{hipapi.CopyEngineAuto: "auto", hipapi.CopyEngineSDMA: "sdma", hipapi.CopyEngineKernel: "kernel"} {
 		t.Run(name, func(t *testing.T) { test(t, hipapi.WithCopyEngine(hipapi.CopyEngine(i))) })
 	}
-}
-
-const childVariable = "ROCGO_TEST_CHILD"
-
-// inChild reports whether this is the process that the test should run in. In
-// any other it runs the test in a child and passes on the result. A page fault
-// costs a process its GPU, and some measurements need a process to themselves.
-func inChild(t *testing.T) bool {
-	t.Helper()
-	if os.Getenv(childVariable) == t.Name() {
-		return true
-	}
-	parts := strings.Split(t.Name(), "/")
-	for i, part := range parts {
-		parts[i] = "^" + regexp.QuoteMeta(part) + "$"
-	}
-	child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=3m", "-test.run="+strings.Join(parts, "/"))
-	// The race detector would otherwise pause for a second before each exit.
-	child.Env = append(os.Environ(), childVariable+"="+t.Name(), "GORACE=atexit_sleep_ms=0")
-	out, err := child.CombinedOutput()
-	switch {
-	case err == nil && strings.Contains(string(out), "--- SKIP: "+t.Name()+" "):
-		t.Skipf("%s", out)
-	case err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()+" "):
-		t.Fatalf("the child process failed (%v):\n%s", err, out)
-	}
-	return false
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rocgo/rocgo/amd"
 	"github.com/rocgo/rocgo/hsa"
+	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/kfd/sim"
 	"github.com/rocgo/rocgo/roc"
 	"github.com/rocgo/rocgo/test/internal/rig"
@@ -189,6 +190,7 @@ func TestVersionAndLastWriter(t *testing.T) {
 }
 
 func TestEveryKindOfMemory(t *testing.T) {
+	rig.NeedsOfRealDriver(t, kfd.FeatureExportDMABuf)
 	t.Setenv("HSA_XNACK", "1")
 	eachMemoryMachine(t, func(t *testing.T, variant string) {
 		f := openObjectRig(t, strings.Replace(variant, "?", "gfx942?", 1))

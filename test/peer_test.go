@@ -13,60 +13,68 @@ var peerMachines = map[string]bool{
 	"?gpus=2&peer=none&bar=small&svm=off": false, "?gpus=2&peer=none": false,
 }
 
-func TestPeerAccess(t *testing.T) {
+// eachPeerMachine runs a test on each of those, or on the first two real GPUs.
+func eachPeerMachine(t *testing.T, test func(t *testing.T, variant string, linked bool)) {
+	if !rig.Simulated() {
+		owner, peer := rig.OpenTwo(t)
+		test(t, "", peer.LinkedTo(owner))
+		return
+	}
 	for variant, linked := range peerMachines {
-		t.Run(variant, func(t *testing.T) {
-			owner := rig.OpenSim(t, variant)
-			peer := owner.On(1)
-			rig.Equal(t, "the link", value(peer.CanAccessPeer(owner.Device)), linked)
-			rig.Equal(t, "a link to itself", value(peer.CanAccessPeer(peer.Device)), false)
-			fails(t, peer.EnablePeerAccess(peer.Device), hipapi.ErrInvalidDevice)
-			fails(t, peer.DisablePeerAccess(owner.Device), hipapi.ErrPeerAccessNotEnabled)
-			old, s, mix := value(hipapi.NewBuffer[uint32](owner.Device, mib)), peer.Stream(), peer.Kernel("mix")
-			fails(t, s.Launch(mix, one, old, old, uint32(0), uint32(1)), hipapi.ErrInvalidValue, "EnablePeerAccess")
-			if !linked {
-				fails(t, peer.EnablePeerAccess(owner.Device), hipapi.ErrPeerAccessUnsupported)
-				fails(t, owner.DefaultPool().SetAccess(peer.Device, true), hipapi.ErrPeerAccessUnsupported)
-				fails(t, s.MemsetAsync(old.Ptr(), 1, 4), hipapi.ErrInvalidDevice)
-				return
-			}
-			must(t, peer.EnablePeerAccess(owner.Device))
-			fails(t, peer.EnablePeerAccess(owner.Device), hipapi.ErrPeerAccessAlreadyEnabled)
-
-			// The two take turns, so each has the word in its cache when the other writes it.
-			for _, b := range []*hipapi.Buffer[uint32]{old, value(hipapi.NewBuffer[uint32](owner.Device, mib))} {
-				want := []uint32{0}
-				must(t, owner.Memcpy(b.Ptr(), hipapi.Host(want), 4, toDevice))
-				for salt := range uint32(4) {
-					r := []*rig.Rig{owner, peer}[salt%2]
-					must(t, r.NullStream().Launch(r.Kernel("mix"), one, b, b, salt, uint32(1)))
-					r.Sync()
-					mixModel(want, want, salt)
-				}
-				rig.Equal(t, "the word", uint32(owner.ReadInt(b.Ptr())), want[0])
-			}
-			peer.Busy(s).Waits(t, old.Free)
-			must(t, peer.DisablePeerAccess(owner.Device))
-			fails(t, s.Launch(mix, one, value(hipapi.NewBuffer[uint32](owner.Device, 2*mib)), nil, uint32(0), uint32(0)), hipapi.ErrInvalidValue)
-		})
+		t.Run(variant, func(t *testing.T) { test(t, variant, linked) })
 	}
 }
 
+func TestPeerAccess(t *testing.T) {
+	eachPeerMachine(t, func(t *testing.T, variant string, linked bool) {
+		owner := rig.OpenVariant(t, variant)
+		peer := owner.On(1)
+		rig.Equal(t, "the link", value(peer.CanAccessPeer(owner.Device)), linked)
+		rig.Equal(t, "a link to itself", value(peer.CanAccessPeer(peer.Device)), false)
+		fails(t, peer.EnablePeerAccess(peer.Device), hipapi.ErrInvalidDevice)
+		fails(t, peer.DisablePeerAccess(owner.Device), hipapi.ErrPeerAccessNotEnabled)
+		old, s, mix := value(hipapi.NewBuffer[uint32](owner.Device, mib)), peer.Stream(), peer.Kernel("mix")
+		fails(t, s.Launch(mix, one, old, old, uint32(0), uint32(1)), hipapi.ErrInvalidValue, "EnablePeerAccess")
+		if !linked {
+			fails(t, peer.EnablePeerAccess(owner.Device), hipapi.ErrPeerAccessUnsupported)
+			fails(t, owner.DefaultPool().SetAccess(peer.Device, true), hipapi.ErrPeerAccessUnsupported)
+			fails(t, s.MemsetAsync(old.Ptr(), 1, 4), hipapi.ErrInvalidDevice)
+			return
+		}
+		must(t, peer.EnablePeerAccess(owner.Device))
+		fails(t, peer.EnablePeerAccess(owner.Device), hipapi.ErrPeerAccessAlreadyEnabled)
+
+		// The two take turns, so each has the word in its cache when the other writes it.
+		for _, b := range []*hipapi.Buffer[uint32]{old, value(hipapi.NewBuffer[uint32](owner.Device, mib))} {
+			want := []uint32{0}
+			must(t, owner.Memcpy(b.Ptr(), hipapi.Host(want), 4, toDevice))
+			for salt := range uint32(4) {
+				r := []*rig.Rig{owner, peer}[salt%2]
+				must(t, r.NullStream().Launch(r.Kernel("mix"), one, b, b, salt, uint32(1)))
+				r.Sync()
+				mixModel(want, want, salt)
+			}
+			rig.Equal(t, "the word", uint32(owner.ReadInt(b.Ptr())), want[0])
+		}
+		peer.Busy(s).Waits(t, old.Free)
+		must(t, peer.DisablePeerAccess(owner.Device))
+		fails(t, s.Launch(mix, one, value(hipapi.NewBuffer[uint32](owner.Device, 2*mib)), nil, uint32(0), uint32(0)), hipapi.ErrInvalidValue)
+	})
+}
+
 func TestPeerCopies(t *testing.T) {
-	for variant, linked := range peerMachines {
-		t.Run(variant, func(t *testing.T) {
-			eachEngine(t, func(t *testing.T, engine hipapi.Option) {
-				first := rig.OpenSim(t, variant, engine)
-				second, data := first.On(1), rig.Noise(1, 100_001)
-				a, b, c := first.Filled(data), second.Alloc(len(data)), first.Filled(make([]byte, len(data)))
-				s := first.Stream()
-				gate := first.Busy(s)
-				must(t, s.MemcpyAsync(b, a, len(data), onDevice), s.Memcpy3DAsync(rows(c, 1000), rows(b, 500), box(300, 90, 1), onDevice))
-				rig.Equal(t, "whether the host has a part in it", heldWork() > 0 || !linked, !linked)
-				gate.Waits(t, func() error { return s.Synchronize(first.Context()) })
-				rig.SameBytes(t, "the copy", second.Read(b, len(data)), data)
-				rig.SameBytes(t, "the last row", first.Read(c.Add(89*1000), 301), append(data[89*500:][:300:300], 0))
-			})
+	eachPeerMachine(t, func(t *testing.T, variant string, linked bool) {
+		eachEngine(t, func(t *testing.T, engine hipapi.Option) {
+			first := rig.OpenVariant(t, variant, engine)
+			second, data := first.On(1), rig.Noise(1, 100_001)
+			a, b, c := first.Filled(data), second.Alloc(len(data)), first.Filled(make([]byte, len(data)))
+			s := first.Stream()
+			gate := first.Busy(s)
+			must(t, s.MemcpyAsync(b, a, len(data), onDevice), s.Memcpy3DAsync(rows(c, 1000), rows(b, 500), box(300, 90, 1), onDevice))
+			rig.Equal(t, "whether the host has a part in it", heldWork() > 0 || !linked, !linked)
+			gate.Waits(t, func() error { return s.Synchronize(first.Context()) })
+			rig.SameBytes(t, "the copy", second.Read(b, len(data)), data)
+			rig.SameBytes(t, "the last row", first.Read(c.Add(89*1000), 301), append(data[89*500:][:300:300], 0))
 		})
-	}
+	})
 }

@@ -2,6 +2,7 @@ package test
 
 import (
 	"flag"
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -91,10 +92,12 @@ func TestCloseEndsWaits(t *testing.T) {
 }
 
 func TestOptions(t *testing.T) {
-	r := rig.OpenSim(t, "?gpus=2", hipapi.WithDefaultDevice(1))
+	r, _ := rig.OpenTwo(t)
+	r.Reopen(hipapi.WithDefaultDevice(1))
+	devices := len(r.Runtime.Devices())
 	rig.Equal(t, "the default device", r.Index(), 1)
 	open := func(o hipapi.Option) error { return errOf(hipapi.Open(hipapi.WithDriver(r.URI), o)) }
-	fails(t, open(hipapi.WithDefaultDevice(2)), hipapi.ErrInvalidDevice, "0 to 1")
+	fails(t, open(hipapi.WithDefaultDevice(devices)), hipapi.ErrInvalidDevice, fmt.Sprint("0 to ", devices-1))
 	fails(t, open(hipapi.WithDefaultDevice(-1)), hipapi.ErrInvalidDevice)
 	fails(t, open(hipapi.WithDriver("nonesuch://")), hipapi.ErrInvalidValue, "nonesuch", "kfd", "sim")
 	fails(t, open(hipapi.WithHardwareQueues(0)), hipapi.ErrInvalidValue)
@@ -117,7 +120,8 @@ func TestFlags(t *testing.T) {
 		flags := flag.NewFlagSet("test", flag.ContinueOnError)
 		option := hipapi.RegisterFlags(flags)
 		must(t, flags.Parse(c.args))
-		r := rig.OpenSim(t, "?gpus=2", option)
+		r, _ := rig.OpenTwo(t)
+		r.Reopen(option)
 		rig.Equal(t, "the default device", r.Index(), c.index)
 		s := r.Stream()
 		must(t, errOf(s.MallocAsync(100)))

@@ -11,12 +11,14 @@ import (
 	"testing"
 
 	"github.com/rocgo/rocgo/hipapi"
+	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
 
 func TestDMABufRoundTrip(t *testing.T) {
 	eachMemoryMachine(t, func(t *testing.T, variant string) {
 		r := rig.OpenVariant(t, variant)
+		r.Needs(kfd.FeatureExportDMABuf)
 		r.Alloc(1) // so that the small one does not start its block
 		for _, c := range []struct {
 			size  int
@@ -46,6 +48,7 @@ func TestDMABufRoundTrip(t *testing.T) {
 
 func TestSharingRefusals(t *testing.T) {
 	r := rig.Open(t)
+	r.Needs(kfd.FeatureExportDMABuf)
 	const invalid, alone = hipapi.ErrInvalidValue, hipapi.ExportAllocation
 	large := r.Alloc(4 * mib)
 	fails(t, errOf(r.ExportDMABuf(r.Alloc(2*mib-1), alone)), invalid, "MallocShareable", "ExportWholeBlock")
@@ -75,7 +78,10 @@ func TestSharingRefusals(t *testing.T) {
 }
 
 func TestOldKernelsCannotShare(t *testing.T) {
-	r := rig.OpenSim(t, "?kfd=1.11")
+	r := rig.OpenLike(t, "?kfd=1.11")
+	if r.Has(kfd.FeatureExportDMABuf) {
+		t.Skip("this test needs a driver before KFD 1.12")
+	}
 	fails(t, errOf(r.ExportDMABuf(r.Alloc(2*mib), hipapi.ExportAllocation)), hipapi.ErrNotSupported, "1.12")
 	fails(t, errOf(r.MemCreate(2*mib)), hipapi.ErrNotSupported, "1.15")
 }
@@ -102,6 +108,7 @@ func TestOtherProcess(t *testing.T) {
 func TestTwoProcessesShare(t *testing.T) {
 	eachMemoryMachine(t, func(t *testing.T, variant string) {
 		r := rig.OpenVariant(t, variant)
+		r.Needs(kfd.FeatureExportDMABuf)
 		p, want := r.Filled(make([]byte, 2*mib)).Add(4096), []uint32{0}
 		handle := value(r.IpcGetMemHandle(p, hipapi.ExportAllocation))
 		child := exec.CommandContext(r.Context(), os.Args[0], "-test.run=^TestOtherProcess$")

@@ -4,12 +4,15 @@ import (
 	"testing"
 
 	"github.com/rocgo/rocgo/hipapi"
+	"github.com/rocgo/rocgo/internal/testenv"
+	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
 
 func TestVirtualMemoryGrowsAndMoves(t *testing.T) {
 	eachMemoryMachine(t, func(t *testing.T, variant string) {
 		r := rig.OpenVariant(t, variant)
+		r.Needs(kfd.FeatureGEM)
 		const chunk = 2 * mib
 		p, s := value(r.MemAddressReserve(4*chunk, 8*mib)), r.Stream(hipapi.NonBlocking())
 		rig.Equal(t, "the alignment", p%(8*mib), 0)
@@ -46,6 +49,7 @@ func TestVirtualMemoryGrowsAndMoves(t *testing.T) {
 
 func TestVirtualMemoryRefusals(t *testing.T) {
 	r := rig.Open(t)
+	r.Needs(kfd.FeatureGEM)
 	page := hipapi.MemGranularity()
 	const invalid = hipapi.ErrInvalidValue
 	fails(t, errOf(r.MemAddressReserve(0, 0)), hipapi.ErrOutOfMemory)
@@ -74,10 +78,11 @@ func TestVirtualMemoryRefusals(t *testing.T) {
 }
 
 func TestKernelsCannotWriteReadOnlyMappings(t *testing.T) {
-	if !inChild(t) {
+	if !testenv.InChild(t) {
 		return
 	}
 	r := rig.Open(t)
+	r.Needs(kfd.FeatureGEM)
 	page := hipapi.MemGranularity()
 	p := value(r.MemAddressReserve(page, 0))
 	must(t, r.MemMap(p, page, value(r.MemCreate(page)), 0), r.MemSetAccess(p, page, hipapi.MemAccessRead),
@@ -86,8 +91,9 @@ func TestKernelsCannotWriteReadOnlyMappings(t *testing.T) {
 }
 
 func TestVirtualMemoryOnAPeer(t *testing.T) {
-	for variant, linked := range peerMachines {
-		owner := rig.OpenSim(t, variant)
+	eachPeerMachine(t, func(t *testing.T, variant string, linked bool) {
+		owner := rig.OpenVariant(t, variant)
+		owner.Needs(kfd.FeatureGEM)
 		peer, page := owner.On(1), hipapi.MemGranularity()
 		p := value(owner.MemAddressReserve(page, 0))
 		must(t, owner.MemMap(p, page, value(owner.MemCreate(page)), 0), owner.MemSetAccess(p, page, hipapi.MemAccessReadWrite), owner.Memset(p, 1, 4))
@@ -95,10 +101,10 @@ func TestVirtualMemoryOnAPeer(t *testing.T) {
 		rig.Equal(t, "the word, copied without access", peer.ReadInt(p), 0x01010101)
 		if err := peer.MemSetAccess(p, page, hipapi.MemAccessReadWrite); !linked {
 			fails(t, err, hipapi.ErrPeerAccessUnsupported)
-			continue
+			return
 		}
 		must(t, peer.NullStream().Launch(peer.Kernel("store"), one, p, int32(3)))
 		peer.Sync()
 		rig.Equal(t, "the word that the peer stored", owner.ReadInt(p), 3)
-	}
+	})
 }

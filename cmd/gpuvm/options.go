@@ -13,6 +13,8 @@ import (
 	"github.com/rocgo/rocgo/internal/setting"
 )
 
+const maxGPUs = 8
+
 type options struct {
 	kernel, target     string
 	gpus               int
@@ -60,8 +62,12 @@ func parseOptions(args []string, output io.Writer) (*options, error) {
 	switch {
 	case len(o.command) == 0:
 		err = errors.New("no program is given")
+	case o.gpus < 0 || o.gpus > maxGPUs:
+		err = fmt.Errorf("-gpus is %d: want 0 to %d", o.gpus, maxGPUs)
 	case o.evict < 0 || o.timeout < 0:
 		err = errors.New("-evict and -timeout must not be negative")
+	case o.kernel == "new" && o.target == "gfx1030":
+		err = errors.New("the new kernel drives a gfx1030 only with its power management, which is not simulated; choose 6.1 or 6.12")
 	default:
 		return o, nil
 	}

@@ -22,8 +22,7 @@ func guestCommand(t *testing.T, attributes *syscall.SysProcAttr, words ...string
 	if !*inGuest {
 		t.Skip("TestLongRealKernel runs this test in virtual machines")
 	}
-	self, err := os.Executable()
-	must(t, err)
+	const self = "/proc/self/exe" // which any user may run
 	// A signal would make the kernel begin a wait again, which counts as a call.
 	return &exec.Cmd{Path: self, Args: words, SysProcAttr: attributes, Env: append(os.Environ(), "GODEBUG=asyncpreemptoff=1")}
 }
@@ -61,7 +60,7 @@ func TestGuestDoctorWithoutPermission(t *testing.T) {
 	must(t, os.Chown(kfdPath, 0, guestGroup), os.Chmod(kfdPath, 0o660))
 	expectFailure(t, doctor(), "mode 0660 and group 993", "the supplementary group 993")
 
-	must(t, os.MkdirAll("/etc", 0o755), os.WriteFile("/etc/group", []byte("video:x:44:\ncompute:x:993:\n"), 0o644))
+	must(t, unix.Mount("etc", "/etc", "tmpfs", 0, ""), os.WriteFile("/etc/group", []byte("video:x:44:\ncompute:x:993:\n"), 0o644))
 	expectFailure(t, doctor(), "group 993 (compute)", "usermod -aG compute")
 
 	must(t, os.WriteFile("/.dockerenv", nil, 0o644))

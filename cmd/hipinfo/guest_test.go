@@ -7,7 +7,6 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -21,20 +20,11 @@ var inGuest = flag.Bool("guest", false, "the tests run as root in a virtual mach
 
 // TestLongRealKernel runs the tests of guest_linux_test.go in virtual machines.
 func TestLongRealKernel(t *testing.T) {
-	testenv.Tool(t, "qemu-system-x86_64", "qemu-system-x86")
-	testenv.Tool(t, "busybox", "busybox-static")
-	testenv.Tool(t, "cpio", "cpio kmod xz-utils zstd")
-	program := filepath.Join(t.TempDir(), "hipinfo.test")
-	build := exec.Command("go", "test", "-c", "-ldflags=-s", "-o", program)
-	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOARCH=amd64")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	gpuvm, program := testenv.GPUVM(t), testenv.Build(t, "test", "-ldflags=-s", "./cmd/hipinfo")
 	for _, series := range []string{"6.1", "6.12"} {
 		t.Run(series, func(t *testing.T) {
 			t.Parallel()
-			runInVM := filepath.Join(testenv.Root(t), ".ci", "run-in-vm")
-			out, err := exec.Command(runInVM, series, program, "-guest", "-test.v", "-test.run=^TestGuest").CombinedOutput()
+			out, err := exec.Command(gpuvm, "-kernel", series, "-gpus", "0", program, "-guest", "-test.v", "-test.run=^TestGuest").CombinedOutput()
 			if err != nil || !strings.Contains(string(out), "--- PASS: TestGuest") || strings.Contains(string(out), "--- SKIP") {
 				t.Fatalf("%v\n%s", err, out)
 			}
@@ -47,10 +37,10 @@ func TestLongRealKernel(t *testing.T) {
 // ticks, so it can end a little early.
 const knownWait = 100 * time.Millisecond
 
-// knownCalls has the calls and the errors of makeKnownCalls. CreateEvent counts the
-// GPUs by their apertures.
+// knownCalls has the calls and the errors of makeKnownCalls. Opening the driver and
+// CreateEvent count the GPUs by their apertures, once, and these kernels have no XNACK.
 var knownCalls = map[string][2]uint64{
-	"GET_VERSION": {1, 0}, "GET_PROCESS_APERTURES_NEW": {1, 0}, "CREATE_EVENT": {1, 0},
+	"SET_XNACK_MODE": {1, 1}, "GET_VERSION": {1, 0}, "GET_PROCESS_APERTURES_NEW": {1, 0}, "CREATE_EVENT": {1, 0},
 	"SET_EVENT": {1000, 0}, "WAIT_EVENTS": {1, 0}, "RESET_EVENT": {1, 0}, "DESTROY_EVENT": {8, 7},
 }
 
@@ -66,6 +56,10 @@ func makeKnownCalls() {
 	check(err)
 	p, err := kfd.Open("kfd")
 	check(err)
+	if !p.Version().Has(kfd.FeatureRuntimeEnable) {
+		_, err = p.XNACK() // as Open has done on a later driver
+		check(err)
+	}
 	event, err := p.CreateEvent(kfd.EventSignal, false)
 	check(err)
 	_, err = p.WaitEvents([]kfd.EventWait{{ID: event.ID, Kind: kfd.EventSignal}}, false, knownWait)

@@ -87,7 +87,7 @@ func Root(t testing.TB) string {
 		}
 		parent := filepath.Dir(dir)
 		if parent == dir {
-			t.Fatal("the test does not run inside the module")
+			Missing(t, "the source tree", "run the test in its package's folder of a checkout")
 		}
 		dir = parent
 	}

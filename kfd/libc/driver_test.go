@@ -146,11 +146,9 @@ func TestLongCallsGoThroughTheCLibrary(t *testing.T) {
 }
 
 func TestLongKernels(t *testing.T) {
-	testenv.Tool(t, "qemu-system-x86_64", "qemu-system-x86")
-	testenv.Tool(t, "busybox", "busybox-static")
-	testenv.Tool(t, "cpio", "cpio kmod xz-utils zstd")
+	gpuvm := testenv.GPUVM(t)
 	program := filepath.Join(t.TempDir(), "libc.test")
-	run(t, exec.Command("go", "test", "-c", "-o", program, "-ldflags=-linkmode=external -extldflags=-static"))
+	run(t, exec.Command("go", "test", "-c", "-o", program))
 	kernels := []string{"6.12"}
 	if testenv.Exhaustive() {
 		kernels = append(kernels, "6.1")
@@ -158,8 +156,7 @@ func TestLongKernels(t *testing.T) {
 	for _, series := range kernels {
 		t.Run(series, func(t *testing.T) {
 			t.Parallel()
-			runInVM := filepath.Join(testenv.Root(t), ".ci", "run-in-vm")
-			run(t, exec.Command(runInVM, series, program, "-guest", "-test.v", "-test.run=^TestInGuest$"), "--- PASS: TestInGuest ")
+			run(t, exec.Command(gpuvm, "-kernel", series, "-gpus", "0", program, "-guest", "-test.v", "-test.run=^TestInGuest$"), "--- PASS: TestInGuest ")
 		})
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -313,15 +312,36 @@ func TestPageFaults(t *testing.T) {
 	}
 }
 
-func TestXNACKReachesOrdinaryMemory(t *testing.T) {
-	r := newRig(t, "gfx942")
-	check(t, ioctl(r, uapi.AMDKFD_IOC_SET_XNACK_MODE, &uapi.SetXNACKModeArgs{XNACKEnabled: 1}))
-	address := r.anonymous(2*page, readWrite)
-	r.newSDMA().run(sdmaFill(address+8, 7, page))
-	if got := load32(address + page + 4); got != 7 {
-		t.Errorf("got %d, want 7", got)
-	}
-	wantErrno(t, "after a queue", ioctl(r, uapi.AMDKFD_IOC_SET_XNACK_MODE, &uapi.SetXNACKModeArgs{}), syscall.EBUSY)
+func TestDriverSuppliesOrdinaryMemoryWithXNACK(t *testing.T) {
+	onEachDriver(t, "", func(t testing.TB, r *rig) {
+		r.needsXNACK()
+		r.turnOnXNACK()
+		address := r.anonymous(2*page, readWrite)
+		r.newSDMA().run(sdmaFill(address+8, 7, page))
+		if got := load32(address + page + 4); got != 7 {
+			t.Errorf("got %d, want 7", got)
+		}
+	})
+}
+
+// The fault ends the process's queues on its GPU, later ones too, and no others.
+func TestDriverStopsAGPUAtAPageFault(t *testing.T) {
+	onEachDriver(t, "", func(t testing.TB, r *rig) {
+		r.listen()
+		b, bystander, never := r.alloc(page, host), r.newSDMA(), r.newSignal(2)
+		r.newSDMA().submit(sdmaFill(b.address, 0, page+8))
+		want := uapi.MemoryExceptionData{Failure: uapi.MemoryExceptionFailure{NotPresent: 1}, VA: b.address + page, GPUID: r.id}
+		if got := *r.wantEvent(r.faultEvent).Memory(); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+		bystander.submit(sdmaDecrement(never))
+		r.newSDMA().submit(sdmaDecrement(never))
+		r.gpus[1].newSDMA().run(sdmaFill(r.gpus[1].alloc(page, host).address, 0, page))
+		if never.value() != 2 {
+			t.Error("a queue ran on the GPU that had the fault")
+		}
+		check(t, bystander.destroy())
+	})
 }
 
 func TestBadPackets(t *testing.T) {

@@ -123,38 +123,40 @@ func TestStrictMappings(t *testing.T) {
 	}
 }
 
-func TestMmapRefusals(t *testing.T) {
-	r := newBareRig(t, "")
-	b, q := r.alloc(page, host), r.newSDMA()
-	registers, err := r.create(0, page, uapi.KFD_IOC_ALLOC_MEM_FLAGS_MMIO_REMAP, 0)
-	check(t, err)
-	mmap := func(size uint64, flags kfd.MapFlags, fd kfd.FD, offset uint64) error {
-		_, err := r.driver.Mmap(0, size, readWrite, flags, fd, offset)
-		return err
-	}
-	wantErrno(t, "a private mapping", mmap(page, uapi.MAP_PRIVATE, r.render, b.offset), syscall.EINVAL)
-	wantErrno(t, "more than the buffer", mmap(2*page, uapi.MAP_SHARED, r.render, b.offset), syscall.EINVAL)
-	wantErrno(t, "a buffer on the KFD node", mmap(page, uapi.MAP_SHARED, r.fd, b.offset), syscall.ENODEV)
-	wantErrno(t, "doorbells on the render node", mmap(2*page, uapi.MAP_SHARED, r.render, q.args.DoorbellOffset&^0x1fff), syscall.EINVAL)
-	wantErrno(t, "doorbells at the queue's own offset", mmap(2*page, uapi.MAP_SHARED, r.fd, r.newSDMA().args.DoorbellOffset), syscall.EINVAL)
-	wantErrno(t, "two pages of registers", mmap(2*page, uapi.MAP_SHARED, r.fd, registers.offset), syscall.EINVAL)
-	wantErrno(t, "one page of registers", mmap(page, uapi.MAP_SHARED, r.fd, registers.offset), 0)
-	check(t, r.driver.Close(r.render))
-	r.render, err = r.driver.Open("/dev/dri/renderD128")
-	check(t, err)
-	wantErrno(t, "after the render node was closed and opened", r.mapOnCPU(b), syscall.EACCES)
+func TestDriverRefusesMmaps(t *testing.T) {
+	onEachDriver(t, "", func(t testing.TB, r *rig) {
+		b, q := r.alloc(page, host), r.newSDMA()
+		registers, err := r.create(0, page, uapi.KFD_IOC_ALLOC_MEM_FLAGS_MMIO_REMAP, 0)
+		check(t, err)
+		mmap := func(size uint64, flags kfd.MapFlags, fd kfd.FD, offset uint64) error {
+			_, err := r.driver.Mmap(0, size, readWrite, flags, fd, offset)
+			return err
+		}
+		wantErrno(t, "a private mapping", mmap(page, uapi.MAP_PRIVATE, r.render, b.offset), syscall.EINVAL)
+		wantErrno(t, "more than the buffer", mmap(2*page, uapi.MAP_SHARED, r.render, b.offset), syscall.EINVAL)
+		wantErrno(t, "a buffer on the KFD node", mmap(page, uapi.MAP_SHARED, r.fd, b.offset), syscall.ENODEV)
+		wantErrno(t, "doorbells on the render node", mmap(2*page, uapi.MAP_SHARED, r.render, q.args.DoorbellOffset&^0x1fff), syscall.EINVAL)
+		wantErrno(t, "doorbells at the queue's own offset", mmap(2*page, uapi.MAP_SHARED, r.fd, r.newSDMA().args.DoorbellOffset), syscall.EINVAL)
+		wantErrno(t, "two pages of registers", mmap(2*page, uapi.MAP_SHARED, r.fd, registers.offset), syscall.EINVAL)
+		wantErrno(t, "one page of registers", mmap(page, uapi.MAP_SHARED, r.fd, registers.offset), 0)
+		check(t, r.driver.Close(r.render))
+		r.render, err = r.driver.Open("/dev/dri/renderD128")
+		check(t, err)
+		wantErrno(t, "after the render node was closed and opened", r.mapOnCPU(b), syscall.EACCES)
+	})
 }
 
-func TestRegisteredRangesThatShareAPage(t *testing.T) {
-	r := newBareRig(t, "")
-	user := r.anonymous(3*page, readWrite)
-	for i, want := range []syscall.Errno{0, syscall.EINVAL} {
-		address := user + uint64(i)*page
-		b, err := r.create(address, 2*page, userptr, address)
-		check(t, err)
-		wantErrno(t, "MAP at the CPU's address", r.attach(b), want)
-	}
-	r.register(user + page)
+func TestDriverRegistersRangesThatShareAPage(t *testing.T) {
+	onEachDriver(t, "", func(t testing.TB, r *rig) {
+		user := r.anonymous(3*page, readWrite)
+		for i, want := range []syscall.Errno{0, syscall.EINVAL} {
+			address := user + uint64(i)*page
+			b, err := r.create(address, 2*page, userptr, address)
+			check(t, err)
+			wantErrno(t, "MAP at the CPU's address", r.attach(b), want)
+		}
+		r.register(user + page)
+	})
 }
 
 // This host has 64 MiB, of which the driver grants a little less than half.
@@ -177,8 +179,9 @@ func TestAcquiringAtOnceRacesWithTheOpen(t *testing.T) {
 		// On a busy host the rig can be slow enough by accident.
 		seen := false
 		for range 10 {
-			r := newBareRig(t, uri)
+			r := connect(t, uri)
 			r.mayViolate = true
+			check(t, r.acquireWith(r.render))
 			seen = seen || strings.Contains(fmt.Sprint(r.machine.Violations()), "before ACQUIRE_VM")
 		}
 		if seen != races {
@@ -212,20 +215,30 @@ func TestRenderNodeMappingRules(t *testing.T) {
 	})
 }
 
-func TestXNACKAndRegisteredPagesExcludeEachOther(t *testing.T) {
-	r := newRig(t, "gfx942")
-	check(t, ioctl(r, uapi.AMDKFD_IOC_SET_XNACK_MODE, &uapi.SetXNACKModeArgs{XNACKEnabled: 1}))
-	register := func(user uint64) error {
-		_, err := r.create(r.anonymous(page, uapi.PROT_NONE), page, userptr, user)
-		return err
-	}
-	q, touched, registered := r.newSDMA(), r.anonymous(page, readWrite), r.anonymous(page, readWrite)
-	q.run(sdmaFill(touched, 1, 4))
-	wantErrno(t, "registering a page that a GPU has faulted in", register(touched), syscall.EADDRINUSE)
+func TestDriverKeepsXNACKAndRegisteredPagesApart(t *testing.T) {
+	onEachDriver(t, "", func(t testing.TB, r *rig) {
+		r.needsXNACK()
+		r.listen()
+		r.turnOnXNACK()
+		register := func(user uint64) (block, error) {
+			return r.create(r.anonymous(page, uapi.PROT_NONE), page, userptr, user)
+		}
+		q, start := r.newSDMA(), config.AlignUp(r.anonymous(4*hugePage, readWrite), hugePage)
+		q.run(sdmaFill(start+page, 1, 4))
+		for offset, want := range map[uint64]syscall.Errno{0: syscall.EADDRINUSE, page: syscall.EADDRINUSE, hugePage - page: syscall.EADDRINUSE, hugePage: 0} {
+			_, err := register(start + offset)
+			wantErrno(t, fmt.Sprint("registering at ", offset, " after a fault at ", page), err, want)
+		}
 
-	check(t, register(registered))
-	q.submit(sdmaFill(registered, 1, 4))
-	if got := r.wantEvent(r.faultEvent).Memory().VA; got != registered {
-		t.Errorf("the fault is at %#x, want %#x", got, registered)
-	}
+		// Beside a registered page, a fault takes only its own.
+		registered := start + 2*hugePage
+		r.register(registered)
+		q.run(sdmaFill(registered+page, 1, 4))
+		_, err := register(registered + 2*page)
+		wantErrno(t, "registering beside such a fault", err, 0)
+		q.submit(sdmaFill(registered, 1, 4))
+		if got := r.wantEvent(r.faultEvent).Memory().VA; got != registered {
+			t.Errorf("the fault is at %#x, want %#x", got, registered)
+		}
+	})
 }

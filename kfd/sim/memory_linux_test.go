@@ -10,38 +10,41 @@ import (
 
 	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/kfd/internal/uapi"
+	"github.com/rocgo/rocgo/kfd/sim/internal/config"
 	"github.com/rocgo/rocgo/kfd/sim/internal/hostmem"
 )
 
-func TestAllocErrors(t *testing.T) {
-	r := newBareRig(t, "?bar=small&vram=64MiB&gtt=32MiB")
-	unmapped := r.anonymous(page, readWrite)
-	device := r.alloc(page, host).address
-	readOnly := r.anonymous(page, uapi.PROT_READ)
-	check(t, r.driver.Munmap(kfd.Addr(unmapped), page))
-	for _, c := range []struct {
-		name  string
-		size  uint64
-		flags uint32
-		user  uint64
-		want  syscall.Errno
-	}{
-		{"unmapped memory", page, userptr, unmapped, syscall.EFAULT},
-		{"device memory", page, userptr, device, syscall.EFAULT},
-		{"read-only memory", page, userptr &^ uapi.KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE, readOnly, syscall.EPERM},
-		{"no address", page, userptr, 0, syscall.EINVAL},
-		{"no bytes", 0, host, 0, syscall.EINVAL},
-		{"no kind", page, usable, 0, syscall.EINVAL},
-		{"public VRAM", page, vram, 0, syscall.EINVAL},
-		{"all of VRAM", 64 << 20, hiddenVRAM, 0, syscall.ENOMEM},
-		{"all of GTT", 32 << 20, host, 0, syscall.ENOMEM},
-		{"every byte", 1<<64 - 1, hiddenVRAM, 0, syscall.ENOMEM},
-		{"one page of doorbells", page, uapi.KFD_IOC_ALLOC_MEM_FLAGS_DOORBELL, 0, syscall.EINVAL},
-		{"two pages of registers", 2 * page, uapi.KFD_IOC_ALLOC_MEM_FLAGS_MMIO_REMAP, 0, syscall.EINVAL},
-	} {
-		_, err := r.create(1<<30, c.size, c.flags, c.user)
-		wantErrno(t, c.name, err, c.want)
-	}
+func TestDriverRefusesAllocations(t *testing.T) {
+	onEachDriver(t, "bar=small", func(t testing.TB, r *rig) {
+		unmapped := r.anonymous(page, readWrite)
+		device := r.alloc(page, host).address
+		readOnly := r.anonymous(page, uapi.PROT_READ)
+		check(t, r.driver.Munmap(kfd.Addr(unmapped), page))
+		for _, c := range []struct {
+			name  string
+			size  uint64
+			flags uint32
+			user  uint64
+			want  syscall.Errno
+		}{
+			{"unmapped memory", page, userptr, unmapped, syscall.EFAULT},
+			{"device memory", page, userptr, device, syscall.EFAULT},
+			{"read-only memory", page, userptr &^ uapi.KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE, readOnly, syscall.EPERM},
+			{"no address", page, userptr, 0, syscall.EINVAL},
+			{"no bytes", 0, host, 0, syscall.EINVAL},
+			{"no kind", page, usable, 0, syscall.EINVAL},
+			{"public VRAM", page, vram, 0, either(r.config.SmallBAR, syscall.EINVAL, 0)},
+			{"all of VRAM", r.config.VRAM, hiddenVRAM, 0, syscall.ENOMEM},
+			{"more than all of GTT", 1 << 40, host, 0, syscall.ENOMEM},
+			{"every page", 1<<64 - page, hiddenVRAM, 0, syscall.ENOMEM},
+			{"every byte", 1<<64 - 1, hiddenVRAM, 0, either(r.config.Minor > 11, syscall.EINVAL, syscall.ENOSPC)},
+			{"one page of doorbells", page, uapi.KFD_IOC_ALLOC_MEM_FLAGS_DOORBELL, 0, syscall.EINVAL},
+			{"two pages of registers", 2 * page, uapi.KFD_IOC_ALLOC_MEM_FLAGS_MMIO_REMAP, 0, syscall.EINVAL},
+		} {
+			_, err := r.create(1<<30, c.size, c.flags, c.user)
+			wantErrno(t, c.name, err, c.want)
+		}
+	})
 }
 
 func (g *gpu) available() uint64 {
@@ -86,58 +89,80 @@ func TestMemoryIsSparse(t *testing.T) {
 	}
 }
 
-func TestMapAndUnmap(t *testing.T) {
-	r := newBareRig(t, "gfx1100?gpus=2&peer=none")
-	b := r.alloc(2*page, vram)
-	for name, address := range map[string]uint64{"zero": 0, "unaligned": 1<<30 + 8, "overlapping": b.address + page, "too high": 1 << 47} {
-		bad, err := r.create(address, page, host, 0)
+func TestDriverMapsAndUnmaps(t *testing.T) {
+	onEachDriver(t, "peer=none", func(t testing.TB, r *rig) {
+		b := r.alloc(2*page, hiddenVRAM)
+		for name, address := range map[string]uint64{"zero": 0, "unaligned": 1<<30 + 8, "overlapping": b.address + page, "too high": 1 << 48} {
+			bad, err := r.create(address, page, host, 0)
+			check(t, err)
+			wantErrno(t, "MAP at an address that is "+name, r.attach(bad), syscall.EINVAL)
+		}
+		high, err := r.create(1<<47, page, host, 0)
 		check(t, err)
-		wantErrno(t, "MAP at an address that is "+name, r.attach(bad), syscall.EINVAL)
-	}
-	wantErrno(t, "MAP of an unknown handle", r.attach(block{handle: b.handle + 99}), syscall.ENOMEM)
-	wantErrno(t, "a second MAP", r.attach(b), 0)
-	wantErrno(t, "FREE while mapped", r.free(b), syscall.EBUSY)
-	wantErrno(t, "UNMAP", r.detach(b), 0)
-	wantErrno(t, "a second UNMAP", r.detach(b), syscall.EINVAL)
+		r.mayViolate = true // The CPU cannot reserve that address.
+		wantErrno(t, "MAP beyond the CPU's addresses", r.attach(high), 0)
+		wantErrno(t, "MAP of an unknown handle", r.attach(block{handle: b.handle + 99}), syscall.ENOMEM)
+		wantErrno(t, "a second MAP", r.attach(b), 0)
+		wantErrno(t, "FREE while mapped", r.free(b), syscall.EBUSY)
+		wantErrno(t, "UNMAP", r.detach(b), 0)
+		wantErrno(t, "a second UNMAP", r.detach(b), syscall.EINVAL)
 
-	both := uapi.MapMemoryToGPUArgs{Handle: b.handle, DeviceIDsArrayPtr: pinned(t, &[2]uint32{r.id, r.gpus[1].id}), NDevices: 2}
-	wantErrno(t, "MAP on a peer with no link", ioctl(r, uapi.AMDKFD_IOC_MAP_MEMORY_TO_GPU, &both), syscall.EINVAL)
-	if both.NSuccess != 1 {
-		t.Errorf("n_success is %d, want 1", both.NSuccess)
-	}
-	both.NDevices = 1
-	wantErrno(t, "UNMAP that resumes at its end", ioctl(r, uapi.AMDKFD_IOC_UNMAP_MEMORY_FROM_GPU, &both), 0)
-	wantErrno(t, "UNMAP of what that skipped", r.detach(b), 0)
-	wantErrno(t, "FREE", r.free(b), 0)
-	wantErrno(t, "a second FREE", r.free(b), syscall.EINVAL)
+		both := uapi.MapMemoryToGPUArgs{Handle: b.handle, DeviceIDsArrayPtr: pinned(t, &[2]uint32{r.id, r.gpus[1].id}), NDevices: 2}
+		linked := r.config.Peer != config.PeerNone
+		wantErrno(t, "MAP on both GPUs", ioctl(r, uapi.AMDKFD_IOC_MAP_MEMORY_TO_GPU, &both), either(linked, 0, syscall.EINVAL))
+		if linked {
+			check(t, r.gpus[1].detach(b))
+		} else if both.NSuccess != 1 {
+			t.Errorf("n_success is %d, want 1", both.NSuccess)
+		}
+		both.NDevices, both.NSuccess = 1, 1
+		wantErrno(t, "UNMAP that resumes at its end", ioctl(r, uapi.AMDKFD_IOC_UNMAP_MEMORY_FROM_GPU, &both), 0)
+		wantErrno(t, "UNMAP of what that skipped", r.detach(b), 0)
+		wantErrno(t, "FREE", r.free(b), 0)
+		wantErrno(t, "a second FREE", r.free(b), syscall.EINVAL)
+	})
 }
 
-func TestRegisteredMemoryHasItsOwnAddress(t *testing.T) {
-	r := newRig(t, "gfx90a")
-	user := r.anonymous(page, readWrite)
-	b, err := r.create(r.anonymous(page, uapi.PROT_NONE), page, userptr, user)
-	check(t, err)
-	check(t, r.attach(b))
-	wantErrno(t, "mmap", r.mapOnCPU(b), syscall.EPERM)
-	r.newSDMA().run(sdmaFill(b.address+8, 7, 4))
-	if got := load32(user + 8); got != 7 {
-		t.Errorf("got %d, want 7", got)
-	}
+func TestDriverGivesRegisteredMemoryItsOwnAddress(t *testing.T) {
+	onEachDriver(t, "", func(t testing.TB, r *rig) {
+		user := r.anonymous(page, readWrite)
+		b, err := r.create(r.anonymous(page, uapi.PROT_NONE), page, userptr, user)
+		check(t, err)
+		check(t, r.attach(b))
+		wantErrno(t, "mmap", r.mapOnCPU(b), syscall.EPERM)
+		r.newSDMA().run(sdmaFill(b.address+8, 7, 4))
+		if got := load32(user + 8); got != 7 {
+			t.Errorf("got %d, want 7", got)
+		}
+	})
+}
+
+func TestDriverSharesBuffers(t *testing.T) {
+	onEachDriver(t, "", func(t testing.TB, r *rig) {
+		r.needs(r.config.Minor >= 12, "EXPORT_DMABUF")
+		shareBuffer(t, r, r)
+	})
 }
 
 // A second machine has never seen the buffer, like a second process.
-func TestDMABuf(t *testing.T) {
-	exporter, importer := newRig(t, "gfx90a"), newRig(t, "gfx90a")
-	b := exporter.upload(noise(2*page), vram)
+func TestDMABufOfAnotherProcess(t *testing.T) {
+	shareBuffer(t, newRig(t, "gfx90a"), newRig(t, "gfx90a"))
+}
+
+func shareBuffer(t testing.TB, exporter, r *rig) {
+	flags := uint32(vram)
+	if r.config.SmallBAR {
+		flags = cachedHost
+	}
+	b := exporter.upload(noise(2*page), flags)
 	export := uapi.ExportDMABufArgs{Handle: b.handle, Flags: uapi.O_CLOEXEC}
 	check(t, ioctl(exporter, uapi.AMDKFD_IOC_EXPORT_DMABUF, &export))
 	check(t, exporter.detach(b))
 	check(t, exporter.free(b))
 
-	r := importer
 	info := uapi.GetDMABufInfoArgs{DMABufFD: export.DMABufFD}
 	check(t, ioctl(r, uapi.AMDKFD_IOC_GET_DMABUF_INFO, &info))
-	if info.Size != 2*page || info.GPUID != r.id || info.Flags != vram&^usable {
+	if info.Size != 2*page || info.GPUID != r.id || info.Flags != flags&^usable {
 		t.Errorf("got %+v", info)
 	}
 	imported := uapi.ImportDMABufArgs{VAAddr: r.anonymous(info.Size, uapi.PROT_NONE), GPUID: r.id, DMABufFD: export.DMABufFD}
@@ -167,46 +192,49 @@ func (r *rig) svm(op uint32, start, size uint64, attributes ...uint32) ([]uint32
 	return attributes, err
 }
 
-func TestSVM(t *testing.T) {
+func TestDriverSVM(t *testing.T) {
 	const set, get = uapi.KFD_IOCTL_SVM_OP_SET_ATTR, uapi.KFD_IOCTL_SVM_OP_GET_ATTR
 	const preferred, access, noAccess, setFlags = 0, 2, 4, 5
-	r := newRig(t, "gfx1100")
-	start := r.anonymous(3*page, readWrite)
-	_, err := r.svm(set, start, 2*page, access, r.id)
-	check(t, err)
-	_, err = r.svm(set, start+page, page, preferred, r.id, setFlags, uapi.KFD_IOCTL_SVM_FLAG_GPU_EXEC)
-	check(t, err)
-	for _, c := range []struct {
-		first, pages uint64
-		want         []uint32
-	}{
-		{1, 1, []uint32{preferred, r.id, access, r.id, setFlags, 0x13}},
-		{0, 2, []uint32{preferred, 0xffffffff, access, r.id, setFlags, 0x3}},
-		{2, 1, []uint32{preferred, 0xffffffff, noAccess, r.id, setFlags, 0x3}},
-	} {
-		if got, err := r.svm(get, start+c.first*page, c.pages*page, preferred, 0, access, r.id, setFlags, 0); err != nil || !slices.Equal(got, c.want) {
-			t.Errorf("%d pages from page %d: got %#x, %v; want %#x", c.pages, c.first, got, err, c.want)
+	onEachDriver(t, "", func(t testing.TB, r *rig) {
+		r.needs(r.config.SVM, "SVM")
+		r.listen()
+		start := r.anonymous(3*page, readWrite)
+		_, err := r.svm(set, start, 2*page, access, r.id)
+		check(t, err)
+		_, err = r.svm(set, start+page, page, preferred, r.id, setFlags, uapi.KFD_IOCTL_SVM_FLAG_GPU_EXEC)
+		check(t, err)
+		for _, c := range []struct {
+			first, pages uint64
+			want         []uint32
+		}{
+			{1, 1, []uint32{preferred, r.id, access, r.id, setFlags, 0x13}},
+			{0, 2, []uint32{preferred, 0xffffffff, access, r.id, setFlags, 0x3}},
+			{2, 1, []uint32{preferred, 0xffffffff, noAccess, r.id, setFlags, 0x3}},
+		} {
+			if got, err := r.svm(get, start+c.first*page, c.pages*page, preferred, 0, access, r.id, setFlags, 0); err != nil || !slices.Equal(got, c.want) {
+				t.Errorf("%d pages from page %d: got %#x, %v; want %#x", c.pages, c.first, got, err, c.want)
+			}
 		}
-	}
-	q := r.newSDMA()
-	q.run(sdmaFill(start, 0x07070707, 2*page))
-	if !bytes.Equal(hostmem.Addr(start).Bytes(2*page), bytes.Repeat([]byte{7}, 2*page)) {
-		t.Error("the fill did not reach both pieces")
-	}
+		q := r.newSDMA()
+		q.run(sdmaFill(start, 0x07070707, 2*page))
+		if !bytes.Equal(hostmem.Addr(start).Bytes(2*page), bytes.Repeat([]byte{7}, 2*page)) {
+			t.Error("the fill did not reach both pieces")
+		}
 
-	_, err = r.svm(set, start+8, page)
-	wantErrno(t, "an unaligned range", err, syscall.EINVAL)
-	_, err = r.svm(set, r.alloc(page, host).address, page)
-	wantErrno(t, "device memory", err, syscall.EFAULT)
-	wantErrno(t, "attributes beyond the request's size", ioctl(r, uapi.AMDKFD_IOC_SVM, &uapi.SVMArgs{StartAddr: start, Size: page, NAttr: 1}), syscall.EINVAL)
-	_, err = r.create(start, page, host, 0)
-	wantErrno(t, "ALLOC over the range", err, syscall.EADDRINUSE)
+		_, err = r.svm(set, start+8, page)
+		wantErrno(t, "an unaligned range", err, syscall.EINVAL)
+		_, err = r.svm(set, r.alloc(page, host).address, page)
+		wantErrno(t, "device memory", err, syscall.EFAULT)
+		wantErrno(t, "attributes beyond the request's size", ioctl(r, uapi.AMDKFD_IOC_SVM, &uapi.SVMArgs{StartAddr: start, Size: page, NAttr: 1}), syscall.EINVAL)
+		_, err = r.create(start, page, host, 0)
+		wantErrno(t, "ALLOC over the range", err, syscall.EADDRINUSE)
 
-	check(t, r.driver.Munmap(kfd.Addr(start), page))
-	_, err = r.create(start, page, host, 0)
-	wantErrno(t, "ALLOC after munmap", err, 0)
-	q.submit(sdmaFill(start, 0, 4))
-	if got := r.wantEvent(r.faultEvent).Memory().VA; got != start {
-		t.Errorf("the fault is at %#x, want %#x", got, start)
-	}
+		check(t, r.driver.Munmap(kfd.Addr(start), page))
+		_, err = r.create(start, page, host, 0)
+		wantErrno(t, "ALLOC after munmap", err, 0)
+		q.submit(sdmaFill(start, 0, 4))
+		if got := r.wantEvent(r.faultEvent).Memory().VA; got != start {
+			t.Errorf("the fault is at %#x, want %#x", got, start)
+		}
+	})
 }

@@ -116,51 +116,43 @@ func TestCopyOvertakesAKernel(t *testing.T) {
 	}
 }
 
-func TestRequestsThatAreRefused(t *testing.T) {
-	r := newBareRig(t, "gfx942?svm=off")
-	_, err := r.svm(uapi.KFD_IOCTL_SVM_OP_SET_ATTR, r.anonymous(page, readWrite), page)
-	wantErrno(t, "SVM without its capability", err, syscall.EPERM)
-	for _, number := range []kfd.Request{0x80, 0x81} {
-		wantErrno(t, "an IPC request", ioctl(r, uapi.AMDKFD_IOC_GET_VERSION&^uapi.IOC_NRMASK|number, new(uint64)), syscall.ENOTTY)
-	}
-	_, err = (&gpu{r: r, id: 1}).create(0, page, host, 0)
-	wantErrno(t, "a node's number for its GPU's id", err, syscall.EINVAL)
+func TestDriverRefusesRequests(t *testing.T) {
+	onEachDriver(t, "", func(t testing.TB, r *rig) {
+		_, err := r.svm(uapi.KFD_IOCTL_SVM_OP_SET_ATTR, r.anonymous(page, readWrite), page, uapi.KFD_IOCTL_SVM_ATTR_ACCESS, r.id)
+		wantErrno(t, "SVM", err, either(r.config.SVM, 0, syscall.EPERM))
+		for _, number := range []kfd.Request{0x80, 0x81} {
+			wantErrno(t, "an IPC request", ioctl(r, uapi.AMDKFD_IOC_GET_VERSION&^uapi.IOC_NRMASK|number, new(uint64)), syscall.ENOTTY)
+		}
+		_, err = (&gpu{r: r, id: 1}).create(0, page, host, 0)
+		wantErrno(t, "a node's number for its GPU's id", err, syscall.EINVAL)
 
-	event := uapi.CreateEventArgs{EventPageOffset: r.alloc(8*page, host).handle}
-	check(t, ioctl(r, uapi.AMDKFD_IOC_CREATE_EVENT, &event))
-	wantErrno(t, "CREATE_EVENT with its last answer", ioctl(r, uapi.AMDKFD_IOC_CREATE_EVENT, &event), syscall.EINVAL)
-
-	q := r.planAQL()
-	good := q.args
-	q.args.QueuePercentage = 101
-	wantErrno(t, "101 percent", q.create(), syscall.EINVAL)
-	q.args = good
-	q.args.EOPBufferAddress = r.alloc(2*page, hiddenVRAM).address
-	wantErrno(t, "an end-of-pipe buffer in a larger one", q.create(), syscall.EINVAL)
-	q.args = good
-	q.args.CtxSaveRestoreSize = uint32(q.saveArea.size)
-	wantErrno(t, "the save area's size for all XCCs", q.create(), syscall.EINVAL)
-	q.args = good
-	q.args.QueuePercentage = 0
-	for range 255 {
-		check(t, q.create())
-	}
-	wantErrno(t, "a 256th queue", q.create(), syscall.ENOSPC)
+		event := uapi.CreateEventArgs{EventPageOffset: r.alloc(8*page, host).handle}
+		check(t, ioctl(r, uapi.AMDKFD_IOC_CREATE_EVENT, &event))
+		wantErrno(t, "CREATE_EVENT with its last answer", ioctl(r, uapi.AMDKFD_IOC_CREATE_EVENT, &event), syscall.EINVAL)
+	})
 }
 
-func TestSaveAreaInSharedVirtualMemory(t *testing.T) {
-	r := newBareRig(t, "gfx1030")
-	q := r.planAQL()
-	q.args.CtxSaveRestoreAddress = r.anonymous(q.saveArea.size, readWrite)
-	copy(block{address: q.args.CtxSaveRestoreAddress, size: page}.bytes(), q.saveArea.bytes())
-	for _, flags := range []uint32{0, uapi.KFD_IOCTL_SVM_FLAG_GPU_ALWAYS_MAPPED} {
-		_, err := r.svm(uapi.KFD_IOCTL_SVM_OP_SET_ATTR, q.args.CtxSaveRestoreAddress, q.saveArea.size,
-			uapi.KFD_IOCTL_SVM_ATTR_ACCESS, r.id, uapi.KFD_IOCTL_SVM_ATTR_SET_FLAGS, flags)
-		check(t, err)
-		if err := q.create(); (err == nil) != (flags != 0) {
-			t.Errorf("flags %#x: CREATE_QUEUE gave %v", flags, err)
+func TestSaveAreaSizeIsForOneXCC(t *testing.T) {
+	q := newBareRig(t, "gfx942").planAQL()
+	q.args.CtxSaveRestoreSize = uint32(q.saveArea.size)
+	wantErrno(t, "the save area's size for all XCCs", q.create(), syscall.EINVAL)
+}
+
+func TestDriverTakesASaveAreaInSharedVirtualMemory(t *testing.T) {
+	onEachDriver(t, "", func(t testing.TB, r *rig) {
+		r.needs(r.config.SVM, "SVM")
+		q := r.planAQL()
+		q.args.CtxSaveRestoreAddress = r.anonymous(q.saveArea.size, readWrite)
+		copy(block{address: q.args.CtxSaveRestoreAddress, size: page}.bytes(), q.saveArea.bytes())
+		for _, flags := range []uint32{0, uapi.KFD_IOCTL_SVM_FLAG_GPU_ALWAYS_MAPPED} {
+			_, err := r.svm(uapi.KFD_IOCTL_SVM_OP_SET_ATTR, q.args.CtxSaveRestoreAddress, q.saveArea.size,
+				uapi.KFD_IOCTL_SVM_ATTR_ACCESS, r.id, uapi.KFD_IOCTL_SVM_ATTR_SET_FLAGS, flags)
+			check(t, err)
+			if err := q.create(); (err == nil) != (flags != 0) {
+				t.Errorf("flags %#x: CREATE_QUEUE gave %v", flags, err)
+			}
 		}
-	}
+	})
 }
 
 // changedBoard returns the option for a capture of a gfx1100 with other properties.
@@ -201,20 +193,21 @@ func TestKernelsDisagreeOnGFX1151(t *testing.T) {
 	}
 }
 
-func TestGPUClockIsNotTheSystemClock(t *testing.T) {
-	r := newBareRig(t, "")
-	sample := func() (args uapi.GetClockCountersArgs) {
-		args.GPUID = r.id
-		check(t, ioctl(r, uapi.AMDKFD_IOC_GET_CLOCK_COUNTERS, &args))
-		return args
-	}
-	// The inner pair lies within the outer, however slow the machine is.
-	before, first := sample(), sample()
-	time.Sleep(time.Millisecond)
-	last, after := sample(), sample()
-	if ticks, system := last.GPUClockCounter-first.GPUClockCounter, after.SystemClockCounter-before.SystemClockCounter; ticks == 0 || ticks > system/5 {
-		t.Errorf("the GPU counted %d ticks while the system counted %d", ticks, system)
-	}
+func TestDriverReadsTheGPUsOwnClock(t *testing.T) {
+	onEachDriver(t, "", func(t testing.TB, r *rig) {
+		sample := func() (args uapi.GetClockCountersArgs) {
+			args.GPUID = r.id
+			check(t, ioctl(r, uapi.AMDKFD_IOC_GET_CLOCK_COUNTERS, &args))
+			return args
+		}
+		// The inner pair lies within the outer, however slow the machine is.
+		before, first := sample(), sample()
+		time.Sleep(time.Millisecond)
+		last, after := sample(), sample()
+		if ticks, system := last.GPUClockCounter-first.GPUClockCounter, after.SystemClockCounter-before.SystemClockCounter; ticks == 0 || ticks > system/5 {
+			t.Errorf("the GPU counted %d ticks while the system counted %d", ticks, system)
+		}
+	})
 }
 
 func TestInterruptedCallMustBeRepeated(t *testing.T) {

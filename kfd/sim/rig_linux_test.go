@@ -41,7 +41,7 @@ const (
 
 type rig struct {
 	t       testing.TB
-	machine *sim.Machine
+	machine *sim.Machine // nil on the real driver
 	driver  kfd.Driver
 	config  config.Config
 	fd      kfd.FD
@@ -70,11 +70,10 @@ func load64(address uint64) uint64     { return hostmem.Addr(address).Word64().L
 func store32(address uint64, v uint32) { hostmem.Addr(address).Word32().Store(v) }
 func store64(address, v uint64)        { hostmem.Addr(address).Word64().Store(v) }
 
-// newBareRig opens a fresh machine and acquires its GPUs. The test fails on a
-// violation that it did not ask for.
-func newBareRig(t testing.TB, uri string) *rig {
+// connect opens a fresh machine. The test fails on a violation that it did not ask for.
+func connect(t testing.TB, uri string) *rig {
 	t.Helper()
-	m, err := sim.Fresh("sim://" + uri)
+	m, err := sim.Fresh("sim://" + strings.TrimSuffix(uri, "&"))
 	check(t, err)
 	m.SetOutput(nil)
 	r := &rig{t: t, machine: m, driver: m.Driver()}
@@ -86,35 +85,85 @@ func newBareRig(t testing.TB, uri string) *rig {
 	})
 	r.config, err = config.ParseURI(m.URI())
 	check(t, err)
-	r.fd, err = r.driver.Open("/dev/kfd")
-	check(t, err)
-	for i := range r.config.GPUs {
-		text, err := fs.ReadFile(r.driver.Topology(), fmt.Sprintf("nodes/%d/gpu_id", i+1))
-		check(t, err)
-		id, err := strconv.Atoi(strings.TrimSpace(string(text)))
-		check(t, err)
-		g := &gpu{r: r, id: uint32(id)}
-		g.render, err = r.driver.Open(fmt.Sprint("/dev/dri/renderD", 128+i))
-		check(t, err)
-		check(t, ioctl(r, uapi.AMDKFD_IOC_ACQUIRE_VM, &uapi.AcquireVMArgs{DRMFD: uint32(g.render), GPUID: g.id}))
-		r.gpus = append(r.gpus, g)
-	}
-	r.gpu = r.gpus[0]
+	r.open()
 	return r
 }
 
-// newRig also sets up the event page, exception events and runtime state.
+func (r *rig) openNode(path string) kfd.FD {
+	fd, err := r.driver.Open(path)
+	check(r.t, err)
+	return fd
+}
+
+// open opens the device nodes.
+func (r *rig) open() {
+	r.fd = r.openNode("/dev/kfd")
+	for i := range r.config.GPUs {
+		text, err := fs.ReadFile(r.driver.Topology(), fmt.Sprintf("nodes/%d/gpu_id", i+1))
+		check(r.t, err)
+		id, err := strconv.Atoi(strings.TrimSpace(string(text)))
+		check(r.t, err)
+		r.gpus = append(r.gpus, &gpu{r: r, id: uint32(id), render: r.openNode(fmt.Sprint("/dev/dri/renderD", 128+i))})
+	}
+	r.gpu = r.gpus[0]
+}
+
+func (r *rig) version() uint32 {
+	var args uapi.GetVersionArgs
+	check(r.t, ioctl(r, uapi.AMDKFD_IOC_GET_VERSION, &args))
+	return args.MinorVersion
+}
+
+func (g *gpu) acquireWith(fd kfd.FD) error {
+	return ioctl(g.r, uapi.AMDKFD_IOC_ACQUIRE_VM, &uapi.AcquireVMArgs{DRMFD: uint32(fd), GPUID: g.id})
+}
+
+// awaitRenderNodes waits for the jobs of a render node's open, where the driver does not.
+func (r *rig) awaitRenderNodes() {
+	if r.config.Minor >= 18 {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+func (r *rig) acquireAll() {
+	r.awaitRenderNodes()
+	for _, g := range r.gpus {
+		check(r.t, g.acquireWith(g.render))
+	}
+}
+
+// listen sets up the event page, exception events and runtime state.
+func (r *rig) listen() {
+	r.eventPage = r.alloc(8*page, host)
+	first := uapi.CreateEventArgs{EventType: uapi.KFD_IOC_EVENT_MEMORY, EventPageOffset: r.eventPage.handle}
+	check(r.t, ioctl(r, uapi.AMDKFD_IOC_CREATE_EVENT, &first))
+	r.faultEvent, r.resetEvent = first.EventID, r.newEvent(uapi.KFD_IOC_EVENT_HW_EXCEPTION)
+	if r.config.Minor >= 13 {
+		check(r.t, ioctl(r, uapi.AMDKFD_IOC_RUNTIME_ENABLE, &uapi.RuntimeEnableArgs{ModeMask: 1}))
+	}
+}
+
+// newBareRig opens a fresh machine and acquires its GPUs.
+func newBareRig(t testing.TB, uri string) *rig {
+	t.Helper()
+	r := connect(t, uri)
+	r.acquireAll()
+	return r
+}
+
+// newRig also listens.
 func newRig(t testing.TB, uri string) *rig {
 	t.Helper()
 	r := newBareRig(t, uri)
-	r.eventPage = r.alloc(8*page, host)
-	first := uapi.CreateEventArgs{EventType: uapi.KFD_IOC_EVENT_MEMORY, EventPageOffset: r.eventPage.handle}
-	check(t, ioctl(r, uapi.AMDKFD_IOC_CREATE_EVENT, &first))
-	r.faultEvent, r.resetEvent = first.EventID, r.newEvent(uapi.KFD_IOC_EVENT_HW_EXCEPTION)
-	if r.config.Minor >= 13 {
-		check(t, ioctl(r, uapi.AMDKFD_IOC_RUNTIME_ENABLE, &uapi.RuntimeEnableArgs{ModeMask: 1}))
-	}
+	r.listen()
 	return r
+}
+
+func (r *rig) violations() []sim.Violation {
+	if r.machine == nil {
+		return nil // gpuvm prints those of its engines.
+	}
+	return r.machine.Violations()
 }
 
 func check(t testing.TB, err error) {
@@ -211,7 +260,7 @@ func (r *rig) wantEvent(id uint32) *uapi.EventData {
 	r.t.Helper()
 	data := r.waitEvent(id, patience)
 	if data == nil {
-		r.t.Fatalf("event %#x was not set; violations: %v", id, r.machine.Violations())
+		r.t.Fatalf("event %#x was not set; violations: %v", id, r.violations())
 	}
 	return data
 }
@@ -220,7 +269,7 @@ func (r *rig) eventually(what string, done func() bool) {
 	for start := time.Now(); !done(); runtime.Gosched() {
 		if waited := time.Since(start); waited > patience {
 			r.t.Helper()
-			r.t.Fatalf("%s: not within %v; violations: %v", what, patience, r.machine.Violations())
+			r.t.Fatalf("%s: not within %v; violations: %v", what, patience, r.violations())
 		} else if waited > time.Millisecond {
 			time.Sleep(100 * time.Microsecond)
 		}

@@ -271,6 +271,10 @@ func (g *gpu) newSDMA() *sdmaQueue {
 	q := &sdmaQueue{g.planQueue(uapi.KFD_IOC_QUEUE_TYPE_SDMA)}
 	if g.r.config.Model.SDMA0Inbound && g.r.config.Minor >= 17 {
 		q.args.QueueType, q.args.SDMAEngineID = uapi.KFD_IOC_QUEUE_TYPE_SDMA_BY_ENG_ID, 1
+	} else if g.r.config.Model.SDMA0Inbound {
+		// The driver deals out the engines in turn.
+		idle := g.planQueue(uapi.KFD_IOC_QUEUE_TYPE_SDMA)
+		check(g.r.t, idle.create())
 	}
 	check(g.r.t, q.create())
 	return q

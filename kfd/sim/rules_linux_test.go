@@ -412,7 +412,9 @@ func TestSDMARules(t *testing.T) {
 	}
 	testBreaches(t, []breach{
 		{"a download on engine 0", "gfx90a?kfd=1.16", words("first SDMA engine"), func(r *rig) {
-			r.newSDMA().run(sdmaCopy(r.alloc(page, host).address, r.alloc(page, vram).address, 4))
+			q := sdmaQueue{r.planQueue(uapi.KFD_IOC_QUEUE_TYPE_SDMA)}
+			check(r.t, q.create())
+			q.run(sdmaCopy(r.alloc(page, host).address, r.alloc(page, vram).address, 4))
 		}},
 		{"no padding", "", words("NOPs up to its end", "byte 4088", "not written"), func(r *rig) {
 			q := nearTheEnd(r)

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/rocgo/rocgo/internal/gpucc"
 	"github.com/rocgo/rocgo/internal/kernelcase"
+	"github.com/rocgo/rocgo/internal/testenv"
 )
 
 // A script is the input of testdata/launch.c, with the files that it names.
@@ -151,4 +153,19 @@ func TestLongTrap(t *testing.T) {
 			}
 		}
 	})
+}
+
+// AMD's runtime on the real driver shows that gpuvm's GPU is not shaped to rocgo.
+func TestLongUnderTheRealDriver(t *testing.T) {
+	gpuvm, launch, s := testenv.GPUVM(t), hipProgram(t, "launch"), newScript(t)
+	for device := range 2 {
+		s.line("device", device)
+		s.add(kernelcase.Get(t, "saxpy"), "gfx90a")
+	}
+	cmd := exec.CommandContext(t.Context(), gpuvm, "-gpus", "2", "-timeout", "15m", launch)
+	cmd.Dir, cmd.Stdin = s.dir, strings.NewReader(s.String())
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	s.check()
 }

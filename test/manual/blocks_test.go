@@ -47,6 +47,12 @@ var blocks = map[string][]entry{
 			{"doctor", "doctor -driver sim://", noGPU.because},
 		}}},
 	},
+	"docs/gpuvm.md": {
+		{"go build", commands{in: clone, prints: "(?s)Usage: gpuvm.*Usage: gpuvm", instead: []standIn{
+			{"-gpus 2 ./hipinfo", "-gpus 2 -h ./hipinfo", inGuestsElsewhere},
+			{`-kernel new"`, `-kernel new -h" -v`, inGuestsElsewhere},
+		}}},
+	},
 	"docs/hip-compatibility.md": {
 		{"my-hip-program", commands{in: clone, given: hipProgram("my-hip-program") + "export ROCGO_DRIVER=sim://gfx1100", prints: "device: total"}},
 	},
@@ -140,8 +146,9 @@ var noGPU = standIn{"-driver kfd", "-driver sim://", "there is no GPU"}
 const (
 	squares = `\[1 4 9 16\]`
 
-	inFullElsewhere = "it takes minutes, and .ci/run runs these tests at their default size"
-	needsEBPF       = "it needs root and the real driver, which cmd/hipinfo's TestLongRealKernel gives it"
+	inFullElsewhere   = "it takes minutes, and .ci/run runs these tests at their default size"
+	inGuestsElsewhere = "it takes minutes, and test/realdriver runs the same"
+	needsEBPF         = "it needs root and the real driver, which cmd/hipinfo's TestLongRealKernel gives it"
 )
 
 // program makes the project a module whose main package is the saxpy example.

@@ -11,6 +11,9 @@ import (
 	"testing"
 
 	"github.com/cilium/ebpf/btf"
+
+	"github.com/rocgo/rocgo/internal/debian"
+	"github.com/rocgo/rocgo/internal/testenv"
 )
 
 // TestLongBTF compares the structs with those that were compiled into amdgpu.
@@ -24,7 +27,7 @@ func TestLongBTF(t *testing.T) {
 		"6.12": {gemClose, prime, xnack},
 	} {
 		t.Run(series, func(t *testing.T) {
-			spec := loadAMDGPUTypes(t, debianKernel(t, "image", series))
+			spec := loadAMDGPUTypes(t, fromDebian(t, debian.Cache.Kernel, series))
 			var absent []string
 			for _, s := range readDeclarations(t, "amd64").structs {
 				var twin *btf.Struct
@@ -73,7 +76,7 @@ func flatten(t *testing.T, members []btf.Member, base int64) []field {
 
 // loadAMDGPUTypes reads the module's BTF, which builds on the kernel's.
 func loadAMDGPUTypes(t *testing.T, dir string) *btf.Spec {
-	module, err := os.ReadFile(filepath.Join(dir, "amdgpu.ko"))
+	module, err := os.ReadFile(filepath.Join(dir, "modules", "amdgpu.ko"))
 	must(t, err)
 	return loadTypes(t, module, loadTypes(t, decompressKernel(t, filepath.Join(dir, "vmlinuz")), nil))
 }
@@ -100,7 +103,7 @@ func decompressKernel(t *testing.T, path string) []byte {
 	start := (uint32(image[setupSects])+1)*sectorSize + binary.LittleEndian.Uint32(image[payloadOffset:])
 	payload := image[start:][:binary.LittleEndian.Uint32(image[payloadLength:])-sizeTrailer]
 	if bytes.HasPrefix(payload, []byte("\xfd7zXZ")) {
-		return output(t, payload, "xz", "-dc")
+		return output(t, payload, testenv.Tool(t, "xz", "xz-utils"), "-dc")
 	}
-	return output(t, payload, "zstd", "-dc")
+	return output(t, payload, testenv.Tool(t, "zstd", "zstd"), "-dc")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rocgo/rocgo/internal/debian"
 	"github.com/rocgo/rocgo/internal/testenv"
 )
 
@@ -16,7 +17,7 @@ import (
 // against the headers of Linux 6.12.
 func TestLongHeaders(t *testing.T) {
 	gcc := testenv.Tool(t, "gcc", "gcc libc6-dev")
-	dir := filepath.Join(debianKernel(t, "headers", "6.12"), "uapi")
+	dir := filepath.Join(fromDebian(t, debian.Cache.Headers, "6.12"), "uapi")
 
 	var program, headers bytes.Buffer
 	program.WriteString("#define __user\n#include <stddef.h>\n#include <linux/fcntl.h>\n#include <linux/mman.h>\n")

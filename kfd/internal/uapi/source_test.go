@@ -3,6 +3,7 @@ package uapi
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"go/ast"
 	"go/build"
 	"go/importer"
@@ -17,6 +18,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rocgo/rocgo/internal/debian"
 	"github.com/rocgo/rocgo/internal/testenv"
 )
 
@@ -133,10 +135,12 @@ func output(t *testing.T, input []byte, command ...string) []byte {
 	return out
 }
 
-// debianKernel returns the directory of a kernel's image or headers.
-func debianKernel(t *testing.T, part, series string) string {
-	testenv.Tool(t, "apt-get", "apt")
-	testenv.Tool(t, "cpio", "cpio kmod xz-utils zstd")
-	script := filepath.Join(testenv.Root(t), ".ci", "debian-kernel")
-	return strings.TrimSpace(string(output(t, nil, script, part, series)))
+// fromDebian returns the folder that a method of the cache fetches for a series of kernels.
+func fromDebian(t *testing.T, fetch func(debian.Cache, context.Context, string) (string, error), series string) string {
+	testenv.Debian(t)
+	cache, err := debian.UserCache(t.Output())
+	must(t, err)
+	dir, err := fetch(cache, t.Context(), series)
+	must(t, err)
+	return dir
 }

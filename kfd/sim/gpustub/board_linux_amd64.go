@@ -57,6 +57,9 @@ func newBoard(m *Machine, index int) (*board, error) {
 	b.resetConfigSpace()
 	b.resetRegisters()
 	copy(b.vram, vbios(m.model))
+	if m.chip.blocks != nil {
+		copy(b.vram[vramBytes-discoveryOffset:], discoveryTable(m.model, m.chip.blocks))
+	}
 	return b, nil
 }
 

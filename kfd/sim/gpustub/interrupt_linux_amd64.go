@@ -1,6 +1,7 @@
 package gpustub
 
 import (
+	"github.com/rocgo/rocgo/kfd/sim/internal/config"
 	"github.com/rocgo/rocgo/kfd/sim/internal/gpu"
 	"github.com/rocgo/rocgo/kfd/sim/internal/hostmem"
 )
@@ -37,7 +38,7 @@ const (
 )
 
 // interrupts carries the interrupts of one address space to the guest. It implements
-// [gpu.Driver], and encodes what the kernel's kfd_int_process_v9.c decodes.
+// [gpu.Driver], and encodes what the kernel's kfd_int_process_v9.c and v10.c decode.
 type interrupts struct {
 	board *board
 	pasid pasid
@@ -53,8 +54,11 @@ func (i interrupts) Signal(q *gpu.Queue, eventID uint32) bool {
 }
 
 func (i interrupts) WaveMessage(_ *gpu.Queue, data uint32, privileged bool) bool {
-	const fromInstruction, fromHandler = 1 << 26, 1 << 13
-	context := uint64(data&0xfff|data&0xf000<<16|fromInstruction) | uint64(data>>16)<<32
+	// Each generation has its own places for the data and for "sent by an instruction".
+	context, fromHandler := uint64(data&0xfff|data&0xf000<<16|1<<26)|uint64(data>>16)<<32, uint64(1<<13)
+	if i.board.model.Generation >= config.GFX10 {
+		context, fromHandler = uint64(data&(1<<23-1))|1<<(32+6), 1<<24
+	}
 	if privileged {
 		context |= fromHandler
 	}

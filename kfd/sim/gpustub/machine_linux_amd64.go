@@ -75,9 +75,10 @@ func (m *Machine) Serve(index int, conn *net.UnixConn) error {
 func (m *Machine) Firmware() map[string][]byte { return m.chip.firmwareFiles(m.model) }
 
 // ModuleOptions returns the options with which the amdgpu module must be loaded. They
-// keep it from the blocks that the stub lacks: security, power, display and video.
+// leave it five blocks: common, memory, interrupts, compute and SDMA. The stub has none
+// for security, power, display or video.
 func (m *Machine) ModuleOptions() string {
-	return "fw_load_type=0 dpm=0 cg_mask=0 pg_mask=0 ras_enable=0 gpu_recovery=0 runpm=0 num_kcq=0 " + m.chip.moduleOptions
+	return "ip_block_mask=0x1f fw_load_type=0 dc=0 dpm=0 ppfeaturemask=0 cg_mask=0 pg_mask=0 ras_enable=0 gpu_recovery=0 runpm=0 num_kcq=0"
 }
 
 // Violated reports whether the guest has broken a rule of the hardware.

@@ -1,9 +1,6 @@
 package gpustub
 
-import (
-	"maps"
-	"slices"
-)
+import "slices"
 
 // The registers that all chips have in the same place. One that neither these nor the
 // chip names is plain storage.
@@ -13,8 +10,6 @@ const (
 	regVRAMIndexHigh register = 0x6
 	regBIOSStatus    register = 0x7
 	regVRAMSize      register = 0xde3
-	regClock         register = 0xec24 // RLC_GPU_CLOCK_COUNT_LSB
-	regClockCapture  register = 0xec26
 	regPSPStatus     register = 0x16061
 )
 
@@ -24,7 +19,6 @@ const frameBufferBase = 0x80 << 32
 func (b *board) resetRegisters() {
 	const posted, ready, addressShift, invalidationEngines, allVMIDs = 1 << 9, 1 << 31, 24, 18, 0xffff
 	b.registers = map[register]uint32{regBIOSStatus: posted, regVRAMSize: vramBytes >> 20, regPSPStatus: ready}
-	maps.Copy(b.registers, b.chip.initial)
 	for _, r := range b.chip.frameBuffer {
 		b.registers[r], b.registers[r+1] = frameBufferBase>>addressShift, (frameBufferBase+vramBytes-1)>>addressShift
 	}
@@ -44,7 +38,15 @@ func (b *board) readRegister(r register) uint32 {
 	if r == regVRAMData {
 		return le.Uint32(b.indexedVRAM())
 	}
-	return b.registers[r]
+	if c := b.chip; c.clockCapture == 0 && (r == c.clockLow || r == c.clockHigh) {
+		b.captureClock()
+	}
+	return b.registers[r] | b.chip.alwaysSet[r]
+}
+
+func (b *board) captureClock() {
+	now := b.engine.Clock()
+	b.registers[b.chip.clockLow], b.registers[b.chip.clockHigh] = uint32(now), uint32(now>>32)
 }
 
 func (b *board) readRegisters(first register, count int) []uint32 {
@@ -61,14 +63,13 @@ func (b *board) writeRegister(r register, value uint32) {
 	switch {
 	case r == regVRAMData:
 		le.PutUint32(b.indexedVRAM(), value)
-	case r == regClockCapture:
-		now := b.engine.Clock()
-		b.registers[regClock], b.registers[regClock+1] = uint32(now), uint32(now>>32)
+	case r == b.chip.clockCapture && r != 0:
+		b.captureClock()
 	case r == b.chip.hqd+hqdActive:
 		// Only the KIQ starts this way. The register stays clear, since the driver
 		// selects other queues' descriptors at the same place.
 		if enables {
-			b.startPM4Ring(b.readRegisters(b.chip.hqd, hqdWords))
+			b.startPM4Ring(b.readRegisters(b.chip.hqd, hqdWords), 0)
 		}
 	case engine >= 0 && enables:
 		b.registers[r] = value

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"github.com/rocgo/rocgo/kfd/sim/internal/config"
 	"github.com/rocgo/rocgo/kfd/sim/internal/gpu"
 )
 
@@ -56,7 +57,7 @@ func (b *board) mapProcess(packet pm4Packet) (*process, error) {
 	}
 	p := b.processes[id]
 	p.root, p.trapMemory = entry(pair(packet[2:])), address(packet[8:])<<8
-	p.device.XNACK = packet[5]&retryDisabled == 0
+	p.device.XNACK = b.model.Generation == config.GFX9 && packet[5]&retryDisabled == 0
 	// The id may have been another process's, whose code was at the same addresses.
 	p.device.InvalidateCode()
 	return p, nil

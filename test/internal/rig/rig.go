@@ -83,18 +83,20 @@ func OpenVariant(t testing.TB, variant string, opts ...hipapi.Option) *Rig {
 	return r
 }
 
+// OpenLike changes the simulated machine by a variant, and takes a real one as it is.
+func OpenLike(t testing.TB, variant string, opts ...hipapi.Option) *Rig {
+	t.Helper()
+	if !Simulated() {
+		variant = ""
+	}
+	return OpenVariant(t, variant, opts...)
+}
+
 // OpenTwo returns a rig with at least two devices, or skips.
 func OpenTwo(t testing.TB, opts ...hipapi.Option) (*Rig, *Rig) {
 	t.Helper()
-	variant := ""
-	if Simulated() {
-		variant = "?gpus=2"
-	}
-	r := OpenVariant(t, variant, opts...)
-	if len(r.Runtime.Devices()) < 2 {
-		t.Skip("this test needs two GPUs")
-	}
-	return r, r.On(1)
+	r := OpenLike(t, "?gpus=2", opts...)
+	return r, r.Second()
 }
 
 // On returns the same runtime with another of its devices.

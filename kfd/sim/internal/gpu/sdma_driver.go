@@ -5,12 +5,14 @@ import (
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader"
 )
 
-// The packets that only the kernel's driver sends, from its sdma_v4_0.c.
+// The packets that only the kernel's driver sends, from its sdma_v4_0.c and sdma_v5_2.c.
 const (
 	opWrite         sdmaOp = 0x0002
 	opIndirect      sdmaOp = 0x0004
+	opConditional   sdmaOp = 0x0009
 	opPageEntries   sdmaOp = 0x000c
 	opWriteRegister sdmaOp = 0x000e
+	opDriverGCR     sdmaOp = 0x0011
 )
 
 // driverPacketsPerStep is large because the driver pads its ring with NOPs of one word.
@@ -75,6 +77,8 @@ func (s *driverSDMA) fetch() (words uint64, err error) {
 	switch p.op() {
 	case opWrite:
 		words = 4 // and its data
+	case opConditional, opDriverGCR:
+		words = 5
 	case opIndirect:
 		words = 6
 	case opPageEntries:
@@ -107,8 +111,8 @@ func (s *driverSDMA) advance(words uint64) {
 	}
 }
 
-// execute skips what concerns registers. The driver uses those to flush TLBs and the
-// HDP, which hold nothing here.
+// execute skips what concerns registers and caches, by which the driver flushes what
+// holds nothing here, and the condition by which it would skip a job that it has preempted.
 func (s *driverSDMA) execute(words uint64) (bool, error) {
 	switch p := &s.packet; {
 	case p.op() == opWrite:

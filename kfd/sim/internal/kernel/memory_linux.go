@@ -33,7 +33,9 @@ const (
 
 	// pageTableBytes is AMDGPU_VM_RESERVED_VRAM, which no allocation can have.
 	pageTableBytes = 8 << 20
-	maxDevices     = 1024 // in one MAP or UNMAP; the kernel's limit is that of kmalloc
+	// gpuAddressLimit is the end of a GPU's page table, which is twice the CPU's half.
+	gpuAddressLimit = 1 << 48
+	maxDevices      = 1024 // in one MAP or UNMAP; the kernel's limit is that of kmalloc
 )
 
 // A buffer is what a handle names: the kernel's kgd_mem.
@@ -107,6 +109,10 @@ func (c call) allocMemory(a *uapi.AllocMemoryOfGPUArgs) error {
 	case err != nil:
 		return err
 	case flags.any(flagDoorbell) && size != doorbellBytes, flags.any(flagMMIO) && size != pageBytes:
+		return unix.EINVAL
+	case config.AlignUp(size, pageBytes) == 0 && c.config.Minor < minorEmptyBuffer:
+		return unix.ENOSPC
+	case config.AlignUp(size, pageBytes) == 0:
 		return unix.EINVAL
 	case size > hostmem.Limit:
 		return unix.ENOMEM
@@ -293,7 +299,7 @@ func (p *Process) attach(b *buffer, d *device) error {
 // insert is amdgpu_vm_bo_map.
 func (d *device) insert(start gpu.Address, size uint64, host hostmem.Addr, pages gpu.Pages, a *attachment) error {
 	end := start + gpu.Address(size)
-	if start == 0 || (uint64(start)|size)%pageBytes != 0 || end <= start || end > hostmem.Limit || d.table.Overlaps(start, end) {
+	if start == 0 || (uint64(start)|size)%pageBytes != 0 || end <= start || end > gpuAddressLimit || d.table.Overlaps(start, end) {
 		return unix.EINVAL
 	}
 	d.mapped.Set(start, end, a)

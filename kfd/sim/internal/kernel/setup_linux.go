@@ -37,19 +37,23 @@ func (c call) getClockCounters(a *uapi.GetClockCountersArgs) error {
 }
 
 // apertures is kfd_init_apertures_v9.
-func (d *device) apertures() uapi.ProcessDeviceApertures {
+func (p *Process) apertures(d *device) uapi.ProcessDeviceApertures {
 	const window = 1<<32 - 1
+	base := uint64(firstGPUAddress)
+	if p.config.Minor < minorTrapOnTop {
+		base = 4 * pageBytes // SVM_USER_BASE
+	}
 	return uapi.ProcessDeviceApertures{
 		LDSBase: uint64(gpu.SharedAperture), LDSLimit: uint64(gpu.SharedAperture) + window,
 		ScratchBase: uint64(gpu.PrivateAperture), ScratchLimit: uint64(gpu.PrivateAperture) + window,
-		GPUVMBase: firstGPUAddress, GPUVMLimit: hostmem.Limit - 1, GPUID: d.id,
+		GPUVMBase: base, GPUVMLimit: hostmem.Limit - 1, GPUID: d.id,
 	}
 }
 
 func (c call) getApertures(a *uapi.GetProcessAperturesArgs) error {
 	a.NumOfNodes = uint32(min(len(c.devices), len(a.ProcessApertures)))
 	for i, d := range c.devices[:a.NumOfNodes] {
-		a.ProcessApertures[i] = d.apertures()
+		a.ProcessApertures[i] = c.apertures(d)
 	}
 	return nil
 }
@@ -66,7 +70,7 @@ func (c call) getAperturesNew(a *uapi.GetProcessAperturesNewArgs) error {
 	a.NumOfNodes = min(a.NumOfNodes, gpus)
 	var answer []byte
 	for _, d := range c.devices[:a.NumOfNodes] {
-		answer = append(answer, uapi.Bytes(new(d.apertures()))...)
+		answer = append(answer, uapi.Bytes(new(c.apertures(d)))...)
 	}
 	return hostmem.Write(hostmem.Addr(a.AperturesPtr), answer)
 }

@@ -41,28 +41,6 @@ func (p *Process) isSVM(start, size uint64) bool {
 	return len(p.svm.Overlapping(gpu.Address(start), gpu.Address(start+size))) > 0
 }
 
-// wasRetried is asked only of memory to be registered. The driver does not see every
-// munmap, so an entry can outlive its page, and must not block new addresses.
-func (p *Process) wasRetried(start, size uint64) bool {
-	return len(p.retried.Overlapping(gpu.Address(start), gpu.Address(start+size))) > 0
-}
-
-// supply is svm_range_create_unregistered_range. It refuses a registered page, and
-// makes any other one shared virtual memory, which cannot be registered.
-func (p *Process) supply(page gpu.Address) bool {
-	if p.retried.Find(page) != nil {
-		return true
-	}
-	for b := range p.registered {
-		if uint64(page)-uint64(b.host) < b.size {
-			return false
-		}
-	}
-	p.checkAcquired(ruleAcquiredForSVM, anyDevice)
-	p.retried.Set(page, page+pageBytes, struct{}{})
-	return true
-}
-
 // svmAttributes is kfd_ioctl_svm.
 func (c call) svmAttributes(a *uapi.SVMArgs) error {
 	const attributeBytes = 8

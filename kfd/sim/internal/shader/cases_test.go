@@ -17,6 +17,9 @@ func runCase(t *testing.T, m *machine, c *kernelcase.Case, file []byte) {
 	addresses := map[*kernelcase.Memory]uint64{}
 	for _, buffer := range c.Buffers() {
 		addresses[buffer] = uint64(m.alloc(buffer.Initial))
+		for offset := 0; m.queue.Replays && offset < len(buffer.Initial); offset += m.spanLimit {
+			m.late[Address(addresses[buffer])+Address(offset)] = true
+		}
 	}
 	for _, global := range c.Globals {
 		i := slices.IndexFunc(p.Globals, func(g codeobj.Global) bool { return g.Name == global.Name })
@@ -48,6 +51,18 @@ func runCase(t *testing.T, m *machine, c *kernelcase.Case, file []byte) {
 			}
 		}
 	}
+}
+
+// Every span of the buffers comes late, so instructions are replayed with some of their
+// lanes' memory at hand.
+func TestReplayedAccessesHappenOnce(t *testing.T) {
+	forEachTarget(t, func(t *testing.T, m *machine) {
+		for _, name := range []string{"saxpy", "atomic_cas", "struct_args", "wave_ops"} {
+			c, m := kernelcase.Get(t, name), newMachine(t, m.core.target)
+			m.queue.Replays, m.spanLimit, m.late = true, 24, map[Address]bool{}
+			runCase(t, m, c, kernelcase.Precompiled(c))
+		}
+	})
 }
 
 func TestPrecompiledCases(t *testing.T) {

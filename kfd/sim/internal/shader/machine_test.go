@@ -20,7 +20,8 @@ type machine struct {
 	blocks []Span
 	next   Address
 
-	spanLimit int // if not zero, spans are at most this long
+	spanLimit int              // if not zero, spans are at most this long
+	late      map[Address]bool // the spans that give ErrReplay once
 	cacheOps  []CacheOp
 	accesses  Access // every bit that Translate has seen
 }
@@ -51,6 +52,10 @@ func (m *machine) Translate(addr Address, access Access) (Span, error) {
 		if m.spanLimit != 0 {
 			start := int(addr-block.Base) / m.spanLimit * m.spanLimit
 			block = Span{block.Base + Address(start), block.Bytes[start:min(start+m.spanLimit, len(block.Bytes))]}
+		}
+		if m.late[block.Base] {
+			delete(m.late, block.Base)
+			return Span{}, ErrReplay
 		}
 		return block, nil
 	}

@@ -1,0 +1,74 @@
+package rig
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/rocgo/rocgo/kfd"
+)
+
+// What a test needs is asked of the driver and its topology, and not of the runtime
+// under test, so that a broken feature cannot pass for a missing one.
+
+func (r *Rig) process() *kfd.Process {
+	r.t.Helper()
+	p, err := kfd.Open(r.URI)
+	Must(r.t, err)
+	return p
+}
+
+// Has reports whether the driver's version has a feature.
+func (r *Rig) Has(f kfd.Feature) bool { return r.process().Version().Has(f) }
+
+// NeedsOfRealDriver is [Rig.Needs] for a test that opens a lower floor.
+func NeedsOfRealDriver(t testing.TB, f kfd.Feature) {
+	t.Helper()
+	if !Simulated() {
+		(&Rig{t: t, URI: Driver()}).Needs(f)
+	}
+}
+
+// Needs skips the test on a driver that is too old for a feature.
+func (r *Rig) Needs(f kfd.Feature) {
+	r.t.Helper()
+	if !r.Has(f) {
+		r.t.Skipf("KFD %v is too old for this test", r.process().Version())
+	}
+}
+
+func (r *Rig) node() *kfd.Node {
+	r.t.Helper()
+	properties, err := r.Properties()
+	Must(r.t, err)
+	topology, err := r.process().Topology()
+	Must(r.t, err)
+	return &topology.Nodes[slices.IndexFunc(topology.Nodes, func(n kfd.Node) bool { return n.IsGPU() && n.RenderPath() == properties.RenderNode })]
+}
+
+// HasAtomics reports whether the device's kernels can make atomics on host memory.
+func (r *Rig) HasAtomics() bool {
+	return !slices.ContainsFunc(r.node().Links, func(l kfd.Link) bool { return !l.Indirect && (l.NoAtomics32 || l.NoAtomics64) })
+}
+
+// NeedsAtomics skips the test on a host without PCIe atomics.
+func (r *Rig) NeedsAtomics() {
+	r.t.Helper()
+	if !r.HasAtomics() {
+		r.t.Skip("the host has no PCIe atomics")
+	}
+}
+
+// LinkedTo reports whether the topology has a link from the device to another.
+func (r *Rig) LinkedTo(other *Rig) bool {
+	to := other.node().Index
+	return slices.ContainsFunc(r.node().Links, func(l kfd.Link) bool { return l.To == to && !l.NoPeerDMA })
+}
+
+// Second returns the same runtime with its second device, or skips.
+func (r *Rig) Second() *Rig {
+	r.t.Helper()
+	if len(r.Runtime.Devices()) < 2 {
+		r.t.Skip("this test needs two GPUs")
+	}
+	return r.On(1)
+}
