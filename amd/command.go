@@ -2,6 +2,8 @@ package amd
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/roc"
@@ -34,6 +36,10 @@ type Command struct {
 	// recorded marks a command whose caller has moved on: nobody changes its
 	// dispatch, or waits to get its slices back.
 	recorded bool
+	// held marks one that a goroutine submits, which may therefore block.
+	held      bool
+	bySDMA    bool
+	submitted int // of a buffer's commands
 
 	dst, src         roc.Span
 	hostDst, hostSrc []byte
@@ -56,6 +62,15 @@ func Launch(d *hsa.Dispatch) Command { return Command{kind: kindLaunch, dispatch
 
 // Copy copies between spans of equal size, which may overlap or be on any device.
 func Copy(dst, src roc.Span) Command { return Command{kind: kindCopy, dst: dst, src: src} }
+
+// BySDMA makes a copy leave the compute units alone if it can.
+func (c Command) BySDMA() Command {
+	c.bySDMA = true
+	return c
+}
+
+// Spans returns what a copy or fill writes and reads. Ordinary memory is the zero span.
+func (c *Command) Spans() (dst, src roc.Span) { return c.dst, c.src }
 
 // Fill repeats a pattern from the start of dst.
 func Fill(dst roc.Span, pattern roc.Pattern) Command {
@@ -112,7 +127,8 @@ func (c *Command) needsHost(d *Device) bool {
 	case kindFetch, kindUnmap:
 		return !c.mapping.Direct()
 	case kindBuffer:
-		return c.buffer.hostCommands > 0
+		// One that was held half-way would be timed from there.
+		return c.buffer.hostCommands > 0 || d.context.activity != nil && slices.Contains(c.buffer.dispatches, nil)
 	}
 	return false
 }
@@ -134,10 +150,8 @@ func (c *Command) submit(ctx context.Context, gpu *roc.VirtualGPU) error {
 		return gpu.Mark(ctx, c.stamp)
 	case kindLaunch:
 		return gpu.Launch(ctx, c.dispatch)
-	case kindCopy:
-		return gpu.Copy(ctx, c.dst, c.src, c.shape)
-	case kindFill:
-		return gpu.Fill(ctx, c.dst, c.pattern, c.shape)
+	case kindCopy, kindFill:
+		return c.transfer(ctx, gpu)
 	case kindRead:
 		return gpu.Read(ctx, c.hostDst, c.src, c.shape)
 	case kindWrite:
@@ -158,11 +172,31 @@ func (c *Command) submit(ctx context.Context, gpu *roc.VirtualGPU) error {
 	case kindAwaitValue:
 		return gpu.AwaitValue(ctx, c.src, c.holds)
 	case kindBuffer:
-		return c.buffer.submit(ctx, gpu)
+		return c.submitBuffer(ctx, gpu)
 	case kindClose:
 		return gpu.Close()
 	}
 	return nil
+}
+
+// transfer gives [roc.ErrMustWait] only for a command that is not held.
+func (c *Command) transfer(ctx context.Context, gpu *roc.VirtualGPU) (err error) {
+	for {
+		switch {
+		case c.kind == kindFill:
+			err = gpu.Fill(ctx, c.dst, c.pattern, c.shape)
+		case c.bySDMA:
+			err = gpu.CopyBySDMA(ctx, c.dst, c.src, c.shape)
+		default:
+			err = gpu.Copy(ctx, c.dst, c.src, c.shape)
+		}
+		if !c.held || !errors.Is(err, roc.ErrMustWait) {
+			return err
+		}
+		if err := gpu.Drain(ctx); err != nil {
+			return err
+		}
+	}
 }
 
 // Name is a launch's kernel, or the kind of another command that keeps a GPU

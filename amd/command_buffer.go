@@ -65,22 +65,25 @@ func (b *CommandBuffer) snapshot() *CommandBuffer {
 	return &CommandBuffer{commands: slices.Clone(b.commands), dispatches: slices.Clone(b.dispatches)}
 }
 
-func (b *CommandBuffer) submit(ctx context.Context, gpu *roc.VirtualGPU) error {
-	for i := 0; i < len(b.commands); {
-		launches := slices.Index(b.dispatches[i:], nil)
-		if launches < 0 {
-			launches = len(b.dispatches) - i
+// submitBuffer goes on from where an earlier call has stopped.
+func (c *Command) submitBuffer(ctx context.Context, gpu *roc.VirtualGPU) error {
+	for b := c.buffer; c.submitted < len(b.commands); {
+		dispatches := b.dispatches[c.submitted:]
+		if end := slices.Index(dispatches, nil); end >= 0 {
+			dispatches = dispatches[:end]
 		}
 		var err error
-		if launches > 0 {
-			err = gpu.Launch(ctx, b.dispatches[i:][:launches]...)
+		if len(dispatches) > 0 {
+			err = gpu.Launch(ctx, dispatches...)
 		} else {
-			err = b.commands[i].submit(ctx, gpu)
+			next := b.commands[c.submitted]
+			next.held = c.held
+			err = next.submit(ctx, gpu)
 		}
 		if err != nil {
 			return err
 		}
-		i += max(launches, 1)
+		c.submitted += max(len(dispatches), 1)
 	}
 	return nil
 }

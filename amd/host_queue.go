@@ -154,6 +154,10 @@ func (q *HostQueue) submit(ctx context.Context, tick roc.Tick, c *Command, after
 	} else {
 		err = q.run(ctx, tick, c, after)
 	}
+	if err != nil && errors.Is(err, roc.ErrMustWait) {
+		q.hold(tick, &heldCommand{Command: c.Clone()})
+		return nil
+	}
 	if next := q.end(tick); next != nil {
 		go q.drain(tick+1, next)
 	}
@@ -222,6 +226,7 @@ func (q *HostQueue) hold(tick roc.Tick, c *heldCommand) {
 func (q *HostQueue) drain(tick roc.Tick, c *heldCommand) {
 	ctx := context.Background()
 	for ; c != nil; c, tick = q.end(tick), tick+1 {
+		c.held = true
 		err := q.run(ctx, tick, &c.Command, c.after)
 		if err == nil && q.isWatched(tick) {
 			// The watcher must not come to wait for the commands behind this one.

@@ -44,6 +44,7 @@ type allocation struct {
 	virtual *addressRange
 
 	managed *managedState
+	grain   *grain // of managed and registered memory
 
 	freed atomic.Bool
 	// foreign is set once a stream of another device has been given the memory.
@@ -58,5 +59,5 @@ func (a *allocation) end() DevicePtr { return a.ptr() + DevicePtr(a.span.Size())
 
 func (a *allocation) isHost() bool { return a.span.Memory().Region().IsHost() }
 
-// hostPtr is the CPU's address, which differs from ptr only for registered memory.
+// hostPtr is the CPU's address, which differs from ptr only for overlapping registered memory.
 func (a *allocation) hostPtr() DevicePtr { return DevicePtr(addressOf(a.span.Bytes())) }

@@ -3,6 +3,7 @@ package hipapi
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/rocgo/rocgo/amd"
 	"github.com/rocgo/rocgo/hsa"
@@ -58,6 +59,12 @@ func (d *Device) Synchronize(ctx context.Context) error {
 	})
 }
 
+// WithSpin returns a context whose waits for a GPU keep a CPU busy for up to limit, and
+// then park. The default is 100 µs. Waking a parked wait takes an interrupt and two threads.
+func WithSpin(ctx context.Context, limit time.Duration) context.Context {
+	return hsa.WithSpin(ctx, limit)
+}
+
 // synchronized ends every wait of the program's, given its result. This is when
 // pools give up what they hold above their release thresholds.
 func (d *Device) synchronized(err error) error {
@@ -67,8 +74,8 @@ func (d *Device) synchronized(err error) error {
 	return d.device.ReleaseExcess()
 }
 
-// Trim gives idle memory back to the driver, for other processes to use. Pools
-// keep their minimum capacity. It also retries, and reports, what the driver has
+// Trim gives idle memory back to the driver, the scratch of finished kernels included, for
+// other processes to use. Pools keep their minimum capacity. It also retries, and reports, what the driver has
 // refused to take back since it was freed.
 func (d *Device) Trim() error {
 	return d.call("Trim", func() error { return d.device.Trim() })

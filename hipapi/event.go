@@ -15,7 +15,7 @@ type EventFlags uint32
 
 // The flags of [Device.NewEvent].
 const (
-	// EventBlockingSync has no effect: every wait parks after a brief spin.
+	// EventBlockingSync makes [Event.Synchronize] park at once: see [WithSpin].
 	EventBlockingSync EventFlags = 1
 	// EventDisableTiming rules out [Event.Since]. Recording then sends no packet
 	// where the stream already ends in a signal.
@@ -207,6 +207,9 @@ func (e *Event) Synchronize(ctx context.Context) error {
 		r, err := e.loadReal()
 		if err != nil {
 			return err
+		}
+		if e.flags&EventBlockingSync != 0 {
+			ctx = WithSpin(ctx, 0)
 		}
 		return e.device.synchronized(r.event.Await(ctx))
 	})

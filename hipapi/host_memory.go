@@ -3,6 +3,7 @@ package hipapi
 import (
 	"context"
 	"errors"
+	"math/bits"
 
 	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/roc"
@@ -18,29 +19,38 @@ const (
 	HostMapped   HostFlags = 2
 	// HostWriteCombined changes nothing either, as in HIP.
 	HostWriteCombined HostFlags = 4
+	// HostUncached is how this runtime makes all coherent memory. It excludes the last two.
+	HostUncached HostFlags = 0x10000000
+	// HostNumaUser takes the pages from where the calling thread's NUMA policy says, and
+	// not from the node nearest to the device.
+	HostNumaUser HostFlags = 0x20000000
 	// HostCoherent memory bypasses the GPUs' caches, so that the CPU and running
 	// kernels see each other's stores. It is the default.
 	HostCoherent HostFlags = 0x40000000
-	// HostNonCoherent memory is cached by the GPUs. Stores cross over at
-	// synchronisations and events.
+	// HostNonCoherent memory is cached by the GPUs. Their stores cross over at
+	// synchronisations and events, and the CPU's at launches.
 	HostNonCoherent HostFlags = 0x80000000
 )
 
 // HostMalloc allocates pinned host memory, not cleared, that every device reaches
-// at the same address. Copies with it need no staging and run asynchronously.
+// at the same address. It is ordinary pages, which a forked child shares. Copies with it need no staging and run asynchronously.
 // Size 0 gives nil. Flags of 0 suit most uses; like HIP, it ignores unknown ones.
 //
 // The slice dies at [Device.HostFree] or [Runtime.Close]: touching it after that
 // may crash the program.
 func (d *Device) HostMalloc(size int, flags HostFlags) (b []byte, err error) {
 	err = d.call("HostMalloc", func() error {
+		if bits.OnesCount32(uint32(flags&(HostCoherent|HostNonCoherent|HostUncached))) > 1 {
+			return refuse(ErrInvalidValue, "memory can be only one of coherent, non-coherent and uncached")
+		}
 		region := hsa.HostCoherent
 		if flags&HostNonCoherent != 0 {
-			if region = hsa.HostNonCoherent; flags&HostCoherent != 0 {
-				return refuse(ErrInvalidValue, "memory cannot be both coherent and non-coherent")
-			}
+			region = hsa.HostNonCoherent
 		}
 		a, err := d.allocate(size, &allocation{kind: AllocationHost, flags: uint32(flags)}, func() (*roc.Buffer, error) {
+			if flags&HostNumaUser != 0 {
+				return d.device.GPU().NewBufferByPolicy(region, uint64(size))
+			}
 			return d.device.GPU().NewBuffer(region, uint64(size))
 		})
 		if a != nil {
@@ -73,7 +83,7 @@ func sliceOf[T any](d *Device, op string, n int, allocate func(size int) ([]byte
 // does nothing.
 func (d *Device) HostFree(p HostPtr) error { return d.FreeContext(context.Background(), p) }
 
-// HostRegisterFlags says how GPUs see registered memory. The values are HIP's.
+// HostRegisterFlags says how GPUs see registered memory. All but the last are HIP's values.
 type HostRegisterFlags uint32
 
 // The flags of [Device.HostRegister].
@@ -86,12 +96,15 @@ const (
 	// cannot write needs it, and also a kernel with SVM.
 	// With XNACK on, only copies and fills are refused; a kernel's store goes through.
 	HostRegisterReadOnly HostRegisterFlags = 8
+	// HostRegisterCoarseGrained lets GPUs cache the memory, as with [AdviseSetCoarseGrain].
+	HostRegisterCoarseGrained HostRegisterFlags = 1 << 16
 )
 
 // HostRegister pins a slice of the program's own, which then acts like memory from
-// [Device.HostMalloc], except that kernels find it at another address. It may have
-// any alignment and overlap other registered slices. The runtime keeps it alive;
-// mapped memory must stay mapped until [Device.HostUnregister].
+// [Device.HostMalloc]: kernels find it at the CPU's address. It may have any alignment,
+// and overlap other registered slices, in which case [Device.HostGetDevicePointer] may give
+// a second address. The runtime keeps it alive; mapped memory must stay mapped until
+// [Device.HostUnregister].
 //
 // The kernel stops all the process's queues whenever it moves one of the pages, so
 // for copies alone ordinary slices are the better choice.
@@ -99,7 +112,7 @@ func (d *Device) HostRegister(p HostPtr, flags HostRegisterFlags) error {
 	return d.call("HostRegister", func() error {
 		table := &d.runtime.allocations
 		existing, _, host, err := d.runtime.lookUp(p)
-		switch unknown := flags &^ (HostRegisterPortable | HostRegisterMapped | HostRegisterReadOnly); {
+		switch unknown := flags &^ (HostRegisterPortable | HostRegisterMapped | HostRegisterReadOnly | HostRegisterCoarseGrained); {
 		case err != nil:
 			return err
 		case unknown != 0:
@@ -111,11 +124,16 @@ func (d *Device) HostRegister(p HostPtr, flags HostRegisterFlags) error {
 		if same := table.registeredAt(p.address()); same != nil && same.span.Size() >= uint64(len(host)) && same.flags == uint32(flags) {
 			return nil
 		}
-		buffer, err := d.device.GPU().Pin(host, flags&HostRegisterReadOnly != 0)
+		pin, coarse := d.device.GPU().Pin, flags&HostRegisterCoarseGrained != 0
+		if coarse {
+			pin = d.device.GPU().PinCoarseGrained
+		}
+		buffer, err := pin(host, flags&HostRegisterReadOnly != 0)
 		if err != nil {
 			return err
 		}
-		if !table.add(&allocation{device: d, span: buffer.Span(), kind: AllocationHostRegistered, flags: uint32(flags), buffer: buffer}) {
+		a := &allocation{device: d, span: buffer.Span(), kind: AllocationHostRegistered, flags: uint32(flags), buffer: buffer, grain: &grain{usual: coarse}}
+		if !table.add(a) {
 			err := refuse(ErrHostMemoryAlreadyRegistered, "a shorter slice, or one with other flags, is registered from the same byte")
 			return errors.Join(err, buffer.Free())
 		}

@@ -12,8 +12,8 @@ import (
 
 // MallocManaged allocates zeroed memory that the CPU and every device use at the
 // same address. Where the kernel has SVM, its pages move to where they are wanted.
-// Elsewhere, as in Debian's kernels, they stay in coherent host memory, and advice
-// and prefetches change nothing.
+// Elsewhere, as in Debian's kernels, they stay in host memory, and prefetches and
+// advice on their place change nothing.
 //
 // The slice dies at [Device.HostFree], [Device.Free] or [Runtime.Close].
 func (d *Device) MallocManaged(size int) (b []byte, err error) {
@@ -21,7 +21,7 @@ func (d *Device) MallocManaged(size int) (b []byte, err error) {
 		if size == 0 {
 			return refuse(ErrInvalidValue, "managed memory cannot have size 0")
 		}
-		a, err := d.allocate(size, &allocation{kind: AllocationDevice, managed: new(managedState)}, func() (*roc.Buffer, error) {
+		a, err := d.allocate(size, &allocation{kind: AllocationDevice, managed: new(managedState), grain: new(grain)}, func() (*roc.Buffer, error) {
 			return d.device.GPU().NewManagedBuffer(uint64(size))
 		})
 		if err == nil {
@@ -61,6 +61,13 @@ const (
 	// AdviseSetAccessedBy lets a device use the pages wherever they are.
 	AdviseSetAccessedBy
 	AdviseUnsetAccessedBy
+
+	// AdviseSetCoarseGrain lets GPUs cache the pages, of registered memory too, as they do
+	// [HostNonCoherent] memory. On gfx90a, floating-point atomic instructions need that.
+	// Unless the pages are SVM, the call waits as [Device.Free] does, and nothing else may
+	// use their allocation until it returns.
+	AdviseSetCoarseGrain   Advice = 100
+	AdviseUnsetCoarseGrain Advice = 101
 )
 
 var adviceHints = [...]hsa.Hint{
@@ -96,21 +103,18 @@ type managedPage struct {
 type managedRange struct {
 	*managedState
 	span               roc.Span
-	first, last, total uint64
+	first, last, total int
 }
 
 // managedRangeOf gives no state for memory that is not managed.
 func (d *Device) managedRangeOf(p Pointer, size int) (managedRange, error) {
-	if size <= 0 {
-		return managedRange{}, refuse(ErrInvalidValue, "the size %d is not positive", size)
-	}
-	place, err := d.resolve(side{name: "range"}, p, size)
-	a, addr, _, _ := d.runtime.lookUp(p)
+	a, found, err := d.rangeOf(p, size)
 	if err != nil || a == nil || a.managed == nil {
 		return managedRange{}, err
 	}
-	page, offset := hsa.PageSize(), uint64(addr-a.ptr())
-	return managedRange{a.managed, place.span, offset / page, (offset + uint64(size) - 1) / page, (a.span.Size()-1)/page + 1}, nil
+	first, end := a.pagesOf(DevicePtr(found.span.Addr()), size)
+	_, total := a.pagesOf(a.ptr(), int(a.span.Size()))
+	return managedRange{a.managed, found.span, first, end - 1, total}, nil
 }
 
 func (rt *Runtime) locate(location Location) (*roc.Device, error) {
@@ -152,10 +156,12 @@ func (r managedRange) remember(hint hsa.Hint, location Location) {
 }
 
 // MemAdvise gives advice for the pages that a range touches. Only advice that
-// names a location looks at it. For memory that is not managed it does nothing.
+// names a location looks at it. For memory that it does not apply to, it does nothing.
 func (d *Device) MemAdvise(p Pointer, size int, advice Advice, location Location) error {
 	return d.call("MemAdvise", func() error {
 		switch advice {
+		case AdviseSetCoarseGrain, AdviseUnsetCoarseGrain:
+			return d.setGrain(p, size, advice == AdviseSetCoarseGrain)
 		case AdviseSetReadMostly, AdviseUnsetReadMostly, AdviseUnsetPreferredLocation:
 			location = LocationHost
 		case AdviseSetPreferredLocation, AdviseSetAccessedBy, AdviseUnsetAccessedBy:

@@ -19,6 +19,8 @@ const (
 	MemcpyDeviceToHost
 	MemcpyDeviceToDevice
 	MemcpyDefault
+	// MemcpyDeviceToDeviceNoCU leaves the compute units to kernels, if a copy engine can do the work.
+	MemcpyDeviceToDeviceNoCU MemcpyKind = 1024
 )
 
 // Memcpy is [Stream.Memcpy] on the null stream.
@@ -29,6 +31,8 @@ func (d *Device) Memcpy(dst, src Pointer, size int, kind MemcpyKind) error {
 // Memcpy copies size bytes after the stream's earlier work, and blocks until that
 // is done. The pointers may be anywhere in an allocation of any device, and the
 // ranges may overlap, but neither may run past the end of its allocation or slice.
+// On the null stream it also follows the null and blocking streams of each other
+// device whose memory it uses.
 //
 // If ctx ends first, any part of the copy may happen, but ordinary slices are not
 // touched after the call returns.
@@ -75,8 +79,10 @@ func (d *Device) copyCommand(dst, src Pointer, size int, kind MemcpyKind) (c amd
 
 func copyBetween(to, from place, kind MemcpyKind) (c amd.Command, err error) {
 	switch {
-	case kind > MemcpyDefault:
+	case kind > MemcpyDefault && kind != MemcpyDeviceToDeviceNoCU:
 		return c, refuse(ErrInvalidMemcpyDirection, "unknown kind of copy %d", kind)
+	case to.ordinary == nil && from.ordinary == nil && kind == MemcpyDeviceToDeviceNoCU:
+		return amd.Copy(to.span, from.span).BySDMA(), nil
 	case to.ordinary == nil && from.ordinary == nil:
 		return amd.Copy(to.span, from.span), nil
 	case to.ordinary == nil:

@@ -2,6 +2,8 @@ package hipapi
 
 import (
 	"fmt"
+
+	"github.com/rocgo/rocgo/kfd"
 )
 
 // Properties describes a device.
@@ -31,6 +33,20 @@ type Properties struct {
 
 	MemoryClockMHz int
 	MemoryBusWidth int // in bits
+	// L2CacheSize is in bytes, and for one chiplet where there are several.
+	L2CacheSize int
+	ECC         bool // VRAM corrects errors
+	// Revision is that of the chip.
+	Revision int
+
+	// HostAtomics is whether kernels can make atomics on host memory, which printf needs.
+	HostAtomics bool
+	// PageableMemoryAccess is whether kernels can use any memory of the process, with XNACK.
+	PageableMemoryAccess bool
+	// DirectManagedAccess is whether the CPU uses managed memory in VRAM without moving it.
+	DirectManagedAccess bool
+	// VirtualMemory is whether [Device.MemCreate] works.
+	VirtualMemory bool
 
 	ComputeUnits int
 	// Multiprocessors is what HIP counts: compute units, or from gfx10 on their pairs.
@@ -41,6 +57,7 @@ type Properties struct {
 	WarpSize           int
 	MaxThreadsPerBlock int
 	MaxThreadsPerUnit  int // of a compute unit
+	RegistersPerUnit   int // likewise, of 32 bits
 	SharedMemPerBlock  int
 	CopyEngines        int
 	// ImageSupport is whether [Device.MallocArray] works.
@@ -61,6 +78,14 @@ func (d *Device) Properties() (p Properties, err error) {
 		if err != nil {
 			return err
 		}
+		l2, err := d.agent.L2Size()
+		if err != nil {
+			return err
+		}
+		pageable, err := d.agent.ReachesAllHostMemory()
+		if err != nil {
+			return err
+		}
 		total, visible := node.VRAM()
 		version := d.agent.Version()
 		p = Properties{
@@ -71,6 +96,9 @@ func (d *Device) Properties() (p Properties, err error) {
 			UUID: node.UUID(), PCIAddress: node.PCIAddress(), RenderNode: node.RenderPath(),
 			TotalMemory: int(total), LargeBAR: visible, VRAM: int(info.VRAM), GTT: int(info.GTT),
 			MemoryClockMHz: int(info.MaxMemoryHz / 1e6), MemoryBusWidth: int(info.MemoryBusWidth),
+			L2CacheSize: int(l2), ECC: node.MemoryECC, Revision: int(node.Revision),
+			HostAtomics: d.agent.HasHostcalls(), PageableMemoryAccess: pageable, DirectManagedAccess: node.CoherentHostAccess,
+			VirtualMemory: d.agent.DriverVersion().Has(kfd.FeatureGEM),
 
 			ComputeUnits:       int(node.ComputeUnits()),
 			Multiprocessors:    int(node.ComputeUnits()),
@@ -79,6 +107,7 @@ func (d *Device) Properties() (p Properties, err error) {
 			WarpSize:           int(node.WaveSize),
 			MaxThreadsPerBlock: int(d.agent.MaxGroupSize()),
 			MaxThreadsPerUnit:  int(node.MaxWavesPerSIMD * node.SIMDPerCU * node.WaveSize),
+			RegistersPerUnit:   int(d.agent.Registers()),
 			SharedMemPerBlock:  int(node.LDSBytes),
 			CopyEngines:        int(node.SDMAEngines),
 			ImageSupport:       d.agent.HasImages(),

@@ -70,7 +70,8 @@ func (d *Device) ExportDMABuf(p DevicePtr, scope ExportScope) (buf DMABuf, err e
 }
 
 // ImportDMABuf maps memory of an AMD GPU on the device, until [Device.CloseImport].
-// The caller may close the file at once.
+// The caller may close the file at once. Another GPU's VRAM needs a link to that GPU, or
+// gives [ErrPeerAccessUnsupported], and a tiled image gives [ErrNotSupported].
 func (d *Device) ImportDMABuf(buf DMABuf) (p DevicePtr, err error) {
 	err = d.call("ImportDMABuf", func() (err error) {
 		p, err = d.importDMABuf(buf)

@@ -155,9 +155,25 @@ func (s *Stream) implicit(after []amd.Event) ([]amd.Event, error) {
 	return after, nil
 }
 
-func (s *Stream) enqueue(ctx context.Context, c *amd.Command) (amd.Event, error) {
+// ownersWork returns what a blocking copy or fill on the null stream follows on other devices.
+func (s *Stream) ownersWork(c *amd.Command) (after []amd.Event, err error) {
+	dst, src := c.Spans()
+	for _, memory := range [...]*roc.Memory{dst.Memory(), src.Memory()} {
+		if !s.isNull() || memory == nil || memory.Region().IsHost() || memory.Device() == s.device.device.GPU() {
+			continue
+		}
+		devices := s.device.runtime.devices
+		owner := devices[slices.IndexFunc(devices, func(d *Device) bool { return d.device.GPU() == memory.Device() })]
+		if after, err = owner.null.implicit(append(after, owner.null.queue.Last())); err != nil {
+			return nil, err
+		}
+	}
+	return after, nil
+}
+
+func (s *Stream) enqueue(ctx context.Context, c *amd.Command, also ...amd.Event) (amd.Event, error) {
 	var space [4]amd.Event
-	after, err := s.implicit(space[:0])
+	after, err := s.implicit(append(space[:0], also...))
 	if err != nil {
 		return amd.Event{}, err
 	}
@@ -190,7 +206,11 @@ func (s *Stream) complete(ctx context.Context, c amd.Command) error {
 	if err := s.device.runtime.captures.refuseWait(s); err != nil {
 		return err
 	}
-	event, err := s.enqueue(ctx, &c)
+	elsewhere, err := s.ownersWork(&c)
+	if err != nil {
+		return err
+	}
+	event, err := s.enqueue(ctx, &c, elsewhere...)
 	if err != nil {
 		return err
 	}

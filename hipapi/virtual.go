@@ -28,8 +28,8 @@ type PhysicalMemory struct {
 	released bool
 }
 
-// MemCreate allocates physical memory, not cleared. It needs what
-// [Device.ExportDMABuf] needs, and holds one descriptor.
+// MemCreate allocates physical memory, not cleared. It needs KFD 1.15, which is
+// Linux 6.8: see [Properties].
 func (d *Device) MemCreate(size int) (p *PhysicalMemory, err error) {
 	err = d.call("MemCreate", func() error {
 		if size == 0 || !wholePages(size) {

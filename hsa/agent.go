@@ -16,11 +16,12 @@ import (
 
 // An Agent is one GPU. Its methods are safe for concurrent use.
 type Agent struct {
-	system  *System
-	node    *kfd.Node
-	code    Version // of the code that it takes
-	traits  traits
-	xgmiCPU bool // the CPU is a coherent peer, with no HDP between them
+	system   *System
+	node     *kfd.Node
+	code     Version // of the code that it takes
+	traits   traits
+	xgmiCPU  bool // the CPU is a coherent peer, with no HDP between them
+	numaNode int  // the nearest, or -1
 
 	signals signalPool
 	clock   clock
@@ -55,13 +56,22 @@ func newAgent(s *System, topology *kfd.Topology, node *kfd.Node) (*Agent, error)
 	case !known:
 		return nil, fmt.Errorf("the runtime does not know the processor %s", node.Target())
 	}
+	if err := checkSizes(node); err != nil {
+		return nil, err
+	}
 	a := &Agent{
-		system: s, node: node, code: versionOf(node), traits: t,
+		system: s, node: node, code: versionOf(node), traits: t, numaNode: -1,
 		done: make(chan struct{}), queues: make(map[*kfd.Queue]struct{}),
 	}
 	for _, link := range node.Links {
-		toCPU := slices.ContainsFunc(topology.Nodes, func(n kfd.Node) bool { return n.Index == link.To && n.CPUCores > 0 })
-		a.xgmiCPU = a.xgmiCPU || toCPU && link.Type == kfd.LinkXGMI
+		if cpus := topology.Node(link.To); cpus == nil || cpus.CPUCores == 0 {
+			continue
+		}
+		a.xgmiCPU = a.xgmiCPU || link.Type == kfd.LinkXGMI
+		// The direct link leads to the number of the GPU's NUMA node (kfd_fill_gpu_direct_io_link_to_cpu).
+		if !link.Indirect {
+			a.numaNode = link.To
+		}
 	}
 	if fault := s.process.losses.of(node.GPUID); fault != nil {
 		a.halt(fault)
@@ -99,6 +109,12 @@ func (a *Agent) Describe() (kfd.DeviceInfo, error) {
 	}
 	return d.info, nil
 }
+
+// L2Size returns the bytes of the L2 cache of one XCC, or 0 if the driver does not say.
+func (a *Agent) L2Size() (uint64, error) { return a.system.process.driver.L2Size(a.node) }
+
+// DriverVersion returns the version of the driver's interface.
+func (a *Agent) DriverVersion() kfd.Version { return a.system.process.driver.Version() }
 
 // Anticipate shortens the start of an agent that is about to be used. It costs
 // nothing lasting if the agent is not.
@@ -182,7 +198,7 @@ func (a *Agent) halt(err error) bool {
 }
 
 // abort halts the agent after a fault, and frees other GPUs that wait for its
-// signals. The monitor calls it, and must not sit out a slow preemption.
+// signals. It does not block: the monitor must not sit out a slow preemption.
 func (a *Agent) abort(cause error) {
 	if !a.halt(cause) {
 		return

@@ -62,8 +62,8 @@ func (a *Agent) newBlock(everywhere bool, create func(*kfd.Process) (*Block, err
 	return b, nil
 }
 
-// Addr returns the block's address on the GPUs. The CPU's is the same, except
-// for pinned memory.
+// Addr returns the block's address on the GPUs. The CPU's is the same, except for
+// pinned memory that overlaps other.
 func (b *Block) Addr() kfd.Addr { return b.addr }
 
 // Size returns the block's size: whole pages, except for pinned memory.
@@ -107,9 +107,10 @@ func (b *Block) FlushWindow(offset, size uint64) error {
 	if b.agent.xgmiCPU {
 		return nil
 	}
-	if err := b.agent.gpu.FlushHDP(); !errors.Is(err, syscall.ENOMEM) {
+	if err := b.agent.gpu.FlushHDP(); err != nil && !errors.Is(err, syscall.ENOMEM) {
 		return err
 	}
+	window.Load32(last)
 	return nil
 }
 
@@ -138,7 +139,11 @@ func (b *Block) Share(peer *Agent) error {
 	}
 	b.system.mu.Lock()
 	defer b.system.mu.Unlock()
-	err := b.mapOn(peer)
+	return noPath(b.mapOn(peer))
+}
+
+// noPath explains the driver's refusal to map one GPU's memory on another.
+func noPath(err error) error {
 	if errors.Is(err, syscall.EINVAL) {
 		return fmt.Errorf("%w: %w", ErrNoPeerAccess, err)
 	}

@@ -82,6 +82,7 @@ type ComputeQueue struct {
 	control  kfd.Mapped
 	blocks   []*Block
 	scratch  scratch
+	priority Priority
 	legacy   bool
 
 	hostcalls atomic.Pointer[hostcalls] // nil until a kernel may make one
@@ -94,8 +95,8 @@ type ComputeQueue struct {
 // NewComputeQueue creates a queue. It takes a save area of up to 200 MB of
 // system memory, so callers share a few. The caller ends it with [ComputeQueue.Close].
 func (a *Agent) NewComputeQueue(priority Priority) (*ComputeQueue, error) {
-	q := &ComputeQueue{agent: a}
-	if err := q.create(priority); err != nil {
+	q := &ComputeQueue{agent: a, priority: priority}
+	if err := q.create(); err != nil {
 		return nil, errors.Join(err, freeAll(q.blocks...))
 	}
 	q.doorbell = q.queue.Doorbell()
@@ -115,7 +116,7 @@ func (q *ComputeQueue) allocate(size uint64, flags kfd.MemFlags) (*Block, error)
 	return b, err
 }
 
-func (q *ComputeQueue) create(priority Priority) error {
+func (q *ComputeQueue) create() error {
 	ring, err := q.allocate(computeRingPackets*packetSize, controlFlags)
 	if err != nil {
 		return err
@@ -132,7 +133,7 @@ func (q *ComputeQueue) create(priority Priority) error {
 
 	config := kfd.QueueConfig{
 		Type:         kfd.QueueAQL,
-		Priority:     priority.driverValue(),
+		Priority:     q.priority.driverValue(),
 		Ring:         ring.Addr(),
 		RingSize:     computeRingPackets * packetSize,
 		ReadPointer:  control.Addr() + queueReadIndex,
@@ -239,14 +240,27 @@ func (q *ComputeQueue) destroy() error {
 	return errors.Join(freeAll(q.blocks...), q.scratch.free())
 }
 
-// fault returns the error that stopped the queue, if one has.
+// What firmware writes to the inactive signal without being in trouble.
+const (
+	inactiveNeedsScratch = 0x401 // for wave64 and for wave32
+	inactiveDrained      = 0x10
+)
+
+// fault returns the error that stopped the queue, if one has. Like ROCr, it reads
+// errors in the inactive signal only where the driver does not write the error word.
 func (q *ComputeQueue) fault() *Fault {
 	errorWord := q.control.Load64(pageErrorWord)
-	inactive := q.control.Load64(pageInactiveSignal + signalValue)
-	if errorWord == 0 && inactive&^inactiveNeedsScratch == 0 {
+	if errorWord != 0 {
+		return queueFault(errorWord, 0)
+	}
+	return q.inactiveFault(q.control.Load64(pageInactiveSignal + signalValue))
+}
+
+func (q *ComputeQueue) inactiveFault(inactive uint64) *Fault {
+	if !q.agent.gpu.silentTraps || inactive&^(inactiveNeedsScratch|inactiveDrained) == 0 {
 		return nil
 	}
-	return queueFault(errorWord, inactive)
+	return queueFault(0, inactive)
 }
 
 // serve answers a queue that waits for the host. Only the monitor calls it.
@@ -257,8 +271,14 @@ func (q *ComputeQueue) serve() *Fault {
 	if h := q.hostcalls.Load(); h != nil {
 		h.notice()
 	}
-	if q.control.Load64(pageInactiveSignal+signalValue)&inactiveNeedsScratch != 0 {
+	inactive := q.control.Load64(pageInactiveSignal + signalValue)
+	if fault := q.inactiveFault(inactive); fault != nil || inactive == 0 {
+		return fault
+	}
+	if inactive&inactiveNeedsScratch != 0 {
 		return q.installScratch()
 	}
+	// If the firmware has written again meanwhile, it has also interrupted again.
+	q.control.CompareAndSwap64(pageInactiveSignal+signalValue, inactive, 0)
 	return nil
 }

@@ -69,6 +69,14 @@ func (a *Agent) NewCopyQueue(direction Direction) (*CopyQueue, error) {
 	return q, nil
 }
 
+// CopiesCanWait reports whether a third queue, made for [Outbound] after one of each
+// direction, may be given transfers that wait for signals. Where it is false, the host must
+// wait. A wait holds up all later transfers of its queue.
+func (a *Agent) CopiesCanWait() bool {
+	// A driver that deals out engines in turn would give that queue the confined one.
+	return !a.traits.sdmaPollsEndEarly && (!a.confinesFirstEngine() || a.DriverVersion().Has(kfd.FeatureSDMAEngine))
+}
+
 func (a *Agent) confinesFirstEngine() bool { return a.traits.sdma0Inbound && a.node.SDMAEngines > 1 }
 
 // Takes reports whether the queue may be given transfers of a direction. That holds
@@ -94,7 +102,7 @@ func (q *CopyQueue) create() (err error) {
 		ReadPointer:  q.control.Addr() + copyReadPointer,
 		WritePointer: q.control.Addr() + copyWritePointer,
 	}
-	if !q.inboundOnly && a.confinesFirstEngine() && a.system.process.driver.Version().Has(kfd.FeatureSDMAEngine) {
+	if !q.inboundOnly && a.confinesFirstEngine() && a.DriverVersion().Has(kfd.FeatureSDMAEngine) {
 		config.Type, config.SDMAEngine = kfd.QueueSDMAOnEngine, 1
 	}
 	q.queue, err = a.createQueue(config)
@@ -126,7 +134,7 @@ func (q *CopyQueue) HasRoom() bool {
 func (q *CopyQueue) AwaitRoom(ctx context.Context) error { return q.agent.Poll(ctx, q.HasRoom) }
 
 // Copy waits for up to [MaxBarrierSignals] signals, copies size bytes between
-// ranges that do not overlap, and fires done.
+// ranges that do not overlap, and fires done. See [Agent.CopiesCanWait].
 func (q *CopyQueue) Copy(dst, src kfd.Addr, size uint64, after []*Signal, done *Signal) {
 	q.begin(after)
 	q.packets.copy(dst, src, size)

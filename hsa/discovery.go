@@ -49,6 +49,25 @@ func (s *System) discover(topology *kfd.Topology) error {
 	return s.checkSomeLeft()
 }
 
+// checkSizes refuses a topology that queues and launches cannot be sized from.
+func checkSizes(node *kfd.Node) error {
+	for _, size := range []struct {
+		name               string
+		value, least, most uint32
+	}{
+		{"compute units", node.ComputeUnits(), node.XCCs, 4096},
+		{"shader engines", node.ShaderEngines(), 1, 127},
+		{"SIMDs in a compute unit", node.SIMDPerCU, 1, 16},
+		{"waves in a SIMD", node.MaxWavesPerSIMD, 1, 64},
+		{"lanes in a wave", node.WaveSize, 32, 64},
+	} {
+		if size.value < size.least || size.value > size.most {
+			return fmt.Errorf("its topology has %d %s, which is not from %d to %d", size.value, size.name, size.least, size.most)
+		}
+	}
+	return nil
+}
+
 // checkSomeLeft explains a system without agents.
 func (s *System) checkSomeLeft() error {
 	switch {

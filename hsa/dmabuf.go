@@ -31,20 +31,40 @@ func (b *Block) Export() (kfd.FD, error) {
 func (b *Block) Exported() bool { return b.exported.Load() }
 
 // Import maps all of the memory behind a dma-buf descriptor, which the caller may
-// then close. The CPU has no view of it.
+// then close. The CPU has no view of it. Another GPU's VRAM needs a path to it, or gives
+// [ErrNoPeerAccess], and memory with a tiled layout is unsupported.
 func (a *Agent) Import(fd kfd.FD) (*Block, error) {
 	return a.newBlock(false, func(driver *kfd.Process) (*Block, error) {
 		info, err := driver.DMABufInfo(fd)
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrNotDMABuf, err)
 		}
-		m := &mapping{driver: driver, gpu: a.gpu.GPU}
-		if _, err := m.create(info.Size, func() (err error) {
-			m.object.Handle, err = m.gpu.ImportDMABuf(m.addr, fd)
+		// Only its owner gets the memory itself from the driver (amdgpu_gem_prime_import).
+		owner, err := driver.AcquireOwner(info)
+		if err != nil {
+			return nil, fmt.Errorf("the dma-buf's own GPU: %w", err)
+		}
+		swizzle, err := owner.Swizzle(fd)
+		if err != nil {
+			return nil, err
+		}
+		if swizzle != 0 {
+			return nil, fmt.Errorf("%w: the dma-buf is tiled, in swizzle mode %d; its maker must ask for a linear layout", errors.ErrUnsupported, swizzle)
+		}
+		m := &mapping{driver: driver, gpu: owner, flags: kfd.MemFlags{Kind: info.Kind}}
+		err = a.createWithSlack(m, info.Size, func() (err error) {
+			m.object.Handle, err = owner.ImportDMABuf(m.addr, fd)
 			return err
-		}, m.mapOnOwner); err != nil {
+		}, func() error { return noPath(m.mapOnGPU(a.node.GPUID)) })
+		if err != nil {
 			return nil, err
 		}
 		return m.block(), nil
 	})
+}
+
+// IsOwnVRAM reports whether the block is VRAM of the agent that made or imported it.
+func (b *Block) IsOwnVRAM() bool {
+	m, ok := b.backing.(*mapping)
+	return ok && m.flags.Kind == kfd.MemVRAM && m.gpu == b.agent.gpu.GPU
 }

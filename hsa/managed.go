@@ -2,7 +2,9 @@ package hsa
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"syscall"
 
 	"github.com/rocgo/rocgo/kfd"
 )
@@ -17,6 +19,7 @@ type svmRange struct {
 	access kfd.SVMAccess
 	gpus   []kfd.GPUID
 	owned  bool // the pages are the runtime's, and still there
+	coarse bool // some have been made so
 }
 
 func (r *svmRange) isOnGPU(id kfd.GPUID) bool { return slices.Contains(r.gpus, id) }
@@ -25,20 +28,42 @@ func (r *svmRange) mapOnGPU(id kfd.GPUID) error {
 	if r.isOnGPU(id) {
 		return nil
 	}
-	err := r.driver.SetSVM(r.addr, r.size, kfd.SVMSet(r.flags), kfd.SVMGrant(id, r.access))
+	flags := r.flags
+	flags.Coherent = flags.Coherent && !r.coarse // a further GPU leaves the grain as it is
+	err := r.driver.SetSVM(r.addr, r.size, kfd.SVMSet(flags), kfd.SVMGrant(id, r.access))
 	if err == nil {
 		r.gpus = append(r.gpus, id)
 	}
 	return shortage(err, r.size)
 }
 
+func (r *svmRange) setGrain(addr kfd.Addr, size uint64, fine bool) error {
+	change := kfd.SVMSet
+	if !fine {
+		change, r.coarse = kfd.SVMClear, true
+	}
+	return r.driver.SetSVM(addr, size, change(kfd.SVMFlags{Coherent: true}))
+}
+
 func (r *svmRange) free() error {
 	if !r.owned {
-		return nil
+		return r.restoreGrain()
 	}
 	err := r.driver.Unreserve(r.addr, r.size)
-	r.owned = err != nil
+	r.owned, r.coarse = err != nil, false
 	return err
+}
+
+// restoreGrain is for the caller's pages, whose range outlives the block unless they are unmapped.
+func (r *svmRange) restoreGrain() error {
+	if !r.coarse {
+		return nil
+	}
+	if err := r.setGrain(r.addr, r.size, true); err != nil && !errors.Is(err, syscall.EFAULT) {
+		return err
+	}
+	r.coarse = false
+	return nil
 }
 
 // hasSVM reports whether the kernel offers shared virtual memory on every GPU.
@@ -125,8 +150,31 @@ func (b *Block) Hint(addr kfd.Addr, size uint64, hint Hint, place *Agent) error 
 	default:
 		change = kfd.SVMGrant(place.node.GPUID, kfd.SVMAccessMoving)
 	}
-	offset := uint64(addr) % pageSize
-	return r.driver.SetSVM(addr-kfd.Addr(offset), alignUp(offset+size, pageSize), change)
+	first, pages := wholePages(addr, size)
+	return r.driver.SetSVM(first, pages, change)
+}
+
+// IsSVM reports whether the block is shared virtual memory, whose pages the kernel can
+// change under running work.
+func (b *Block) IsSVM() bool {
+	_, ok := b.backing.(*svmRange)
+	return ok
+}
+
+// SetGrain makes the pages that a range of managed or pinned memory touches fine-grained,
+// like [HostCoherent], or else coarse-grained, like [HostNonCoherent]. Unless the block
+// [Block.IsSVM], no work may use any of it meanwhile.
+func (b *Block) SetGrain(addr kfd.Addr, size uint64, fine bool) error {
+	first, pages := wholePages(addr, size)
+	b.system.mu.Lock()
+	defer b.system.mu.Unlock()
+	switch r := b.backing.(type) {
+	case *svmRange:
+		return r.setGrain(first, pages, fine)
+	case *userRange:
+		return r.setGrain(first, first+kfd.Addr(pages), fine)
+	}
+	return fmt.Errorf("%w: memory of the driver's keeps the grain that it was made with", errors.ErrUnsupported)
 }
 
 // AllocateOrdinary returns zeroed host memory that no GPU sees, and whose pages

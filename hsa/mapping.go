@@ -32,7 +32,7 @@ var (
 
 var pageSize = uint64(os.Getpagesize())
 
-// mapping is one buffer object of the driver, at addresses reserved for it.
+// mapping is one buffer object of the driver, and its addresses.
 type mapping struct {
 	driver *kfd.Process
 	gpu    *kfd.GPU // the owner
@@ -42,6 +42,7 @@ type mapping struct {
 	object kfd.Allocation
 	cpu    kfd.Mapped // at addr; nil unless the CPU has needed it
 	gpus   []kfd.GPUID
+	slack  *mapping // in the addresses after size; see slackOf
 	freed  bool
 }
 
@@ -78,7 +79,13 @@ func reserve(driver *kfd.Process, size, align uint64) (kfd.Addr, uint64, error) 
 	pages := alignUp(size, pageSize)
 	// The page table can use fragments as large as the alignment.
 	addr, err := driver.Reserve(pages, max(align, min(uint64(1)<<(bits.Len64(pages)-1), hugePageSize)))
-	return addr, pages, shortage(err, size)
+	if err != nil || !processOf(driver).pages.holds(addr, pages) {
+		return addr, pages, shortage(err, size)
+	}
+	// The program has unmapped pinned memory, whose addresses the GPUs still use. Keeping
+	// these for the moment makes the system offer others.
+	defer driver.Unreserve(addr, pages) //nolint:errcheck // A failure loses only addresses.
+	return reserve(driver, size, align)
 }
 
 // shortage makes the driver's ENOMEM an ErrOutOfMemory.
@@ -114,6 +121,11 @@ func (m *mapping) mapOnGPU(id kfd.GPUID) error {
 	if m.isOnGPU(id) {
 		return nil
 	}
+	if m.slack != nil {
+		if err := m.slack.mapOnGPU(id); err != nil {
+			return err
+		}
+	}
 	if err := m.driver.MapMemory(m.object.Handle, id); err != nil {
 		return err
 	}
@@ -127,6 +139,24 @@ func (m *mapping) free() error {
 	if m == nil || m.freed {
 		return nil
 	}
+	if err := m.freeObject(); err != nil {
+		return err
+	}
+	reserved := m.size
+	if m.slack != nil {
+		if err := m.slack.freeObject(); err != nil {
+			return err
+		}
+		reserved += m.slack.size
+	}
+	if err := m.driver.Unreserve(m.addr, reserved); err != nil {
+		return err
+	}
+	m.freed = true
+	return nil
+}
+
+func (m *mapping) freeObject() error {
 	for len(m.gpus) > 0 {
 		if err := m.driver.UnmapMemory(m.object.Handle, m.gpus[0]); err != nil {
 			return err
@@ -139,10 +169,6 @@ func (m *mapping) free() error {
 		}
 		m.object.Handle = 0
 	}
-	if err := m.driver.Unreserve(m.addr, m.size); err != nil {
-		return err
-	}
-	m.freed = true
 	return nil
 }
 

@@ -40,3 +40,6 @@ func (k *Kernel) Occupancy(groupSize, dynamicLDS uint32) Occupancy {
 	}
 	return Occupancy{Units: units, Items: uint32(items), Groups: uint32(groups)}
 }
+
+// Registers returns the number of 32-bit vector registers of a compute unit, over all lanes.
+func (a *Agent) Registers() uint32 { return a.traits.vgprs * a.node.SIMDPerCU * a.node.WaveSize }

@@ -14,6 +14,7 @@ import (
 type process struct {
 	driver *kfd.Process
 	losses losses
+	pages  userPages
 
 	mu      sync.Mutex
 	monitor *monitor // nil while no GPU is in use
@@ -32,7 +33,10 @@ type sharedGPU struct {
 var processes sync.Map // *kfd.Process to *process
 
 func processOf(driver *kfd.Process) *process {
-	p, _ := processes.LoadOrStore(driver, &process{driver: driver, gpus: make(map[kfd.GPUID]*sharedGPU)})
+	p, known := processes.Load(driver)
+	if !known {
+		p, _ = processes.LoadOrStore(driver, &process{driver: driver, gpus: make(map[kfd.GPUID]*sharedGPU), pages: newUserPages()})
+	}
 	return p.(*process)
 }
 
@@ -61,7 +65,7 @@ func (p *process) prepare(node *kfd.Node) (*sharedGPU, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Older kernels report queue errors through the inactive signal alone.
+	// Older kernels and firmware report queue errors through the inactive signal alone.
 	err = p.driver.EnableRuntime()
 	silentTraps := errors.Is(err, errors.ErrUnsupported)
 	if err != nil && !silentTraps {

@@ -1,6 +1,7 @@
 package hsa
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/rocgo/rocgo/kfd"
@@ -19,22 +20,26 @@ const (
 	VRAMFineGrained
 	// VRAMUncached is VRAM that bypasses the GPU's L2.
 	VRAMUncached
-	// HostCoherent is system memory that every GPU reaches past its caches, so
-	// that the CPU and running kernels see each other's stores.
+	// HostCoherent is ordinary pages, near the GPU, that every GPU reaches past its
+	// caches, so that the CPU and running kernels see each other's stores.
 	HostCoherent
-	// HostNonCoherent is system memory that every GPU may cache. Stores cross
+	// HostNonCoherent is such pages that every GPU may cache. Stores cross
 	// over only at system-scope fences.
 	HostNonCoherent
 	// Kernarg is system memory for one GPU's kernel arguments, which bypasses its caches.
 	Kernarg
+	// HostControl is like HostCoherent, but the driver's own pages. The kernel never moves
+	// those, which would stop the queues, and gives out at most half of the system's memory.
+	HostControl
 )
 
 var regionFlags = [...]kfd.MemFlags{
 	VRAM:            {Kind: kfd.MemVRAM},
 	VRAMFineGrained: {Kind: kfd.MemVRAM, Coherent: true},
 	VRAMUncached:    {Kind: kfd.MemVRAM, Coherent: true, Uncached: true},
-	HostCoherent:    uncachedFlags,
-	HostNonCoherent: {Kind: kfd.MemGTT},
+	HostCoherent:    {Coherent: true, Uncached: true},
+	HostNonCoherent: {},
+	HostControl:     uncachedFlags,
 	Kernarg:         controlFlags, // the command processor fetches preloaded arguments
 }
 
@@ -43,11 +48,46 @@ func (r Region) IsHost() bool { return r >= HostCoherent }
 
 // Allocate returns at least size bytes, aligned to the largest power of two in size,
 // up to 2 MiB. They can hold code. Host memory is zeroed, and VRAM may not be.
+// After more than 1 MiB of VRAM, kernels may read on to the next multiple of 2 MiB.
 func (a *Agent) Allocate(region Region, size uint64) (*Block, error) {
 	if int(region) >= len(regionFlags) {
 		return nil, fmt.Errorf("unknown memory region %d", region)
 	}
-	return a.allocate(size, a.flagsOf(region), region.IsHost() && region != Kernarg)
+	if region == HostCoherent || region == HostNonCoherent {
+		return a.allocatePages(size, a.flagsOf(region), a.numaNode)
+	}
+	if !region.IsHost() {
+		return a.allocateVRAM(size, a.flagsOf(region))
+	}
+	return a.allocate(size, a.flagsOf(region), region == HostControl)
+}
+
+// AllocateByPolicy is like [Agent.Allocate] for [HostCoherent] or [HostNonCoherent], but
+// the pages come from where the calling thread's NUMA policy says.
+func (a *Agent) AllocateByPolicy(region Region, size uint64) (*Block, error) {
+	if region != HostCoherent && region != HostNonCoherent {
+		return nil, fmt.Errorf("memory region %d is not ordinary pages", region)
+	}
+	return a.allocatePages(size, a.flagsOf(region), -1)
+}
+
+func (a *Agent) allocatePages(size uint64, flags kfd.MemFlags, numaNode int) (*Block, error) {
+	return a.newBlock(true, func(driver *kfd.Process) (*Block, error) {
+		own, err := newAddresses(driver, size, 0)
+		if err != nil {
+			return nil, err
+		}
+		r := a.newUserRange(own.addr, own.size)
+		r.own = own
+		cpu, err := driver.MapShared(own.addr, own.size, numaNode)
+		if err == nil {
+			_, err = r.register(flags, own.addr, own.addr+kfd.Addr(own.size))
+		}
+		if err != nil {
+			return nil, errors.Join(shortage(err, size), r.free())
+		}
+		return &Block{backing: r, addr: own.addr, size: own.size, cpu: cpu}, nil
+	})
 }
 
 func (a *Agent) flagsOf(region Region) kfd.MemFlags {

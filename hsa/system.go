@@ -28,6 +28,7 @@ type System struct {
 	mu     sync.Mutex
 	active []*Agent // those that host memory is mapped on
 	blocks map[*Block]struct{}
+	slack  *addresses // see slackOf; nil until a block needs it
 }
 
 // Open finds the GPUs behind a driver URI, as [kfd.Open] reads it. It skips
@@ -90,6 +91,9 @@ func (s *System) Close() error {
 	defer s.mu.Unlock()
 	for b := range s.blocks {
 		errs = append(errs, b.release())
+	}
+	if s.slack != nil && len(s.blocks) == 0 {
+		errs = append(errs, s.slack.free())
 	}
 	return errors.Join(errs...)
 }

@@ -21,6 +21,7 @@ type traits struct {
 	sdmaFence         uint32 // the header of a fence that bypasses the caches
 	sdmaThroughL2     bool   // copies need cache requests around them
 	sdmaNoHDPFlush    bool
+	sdmaPollsEndEarly bool // so the host must do the waiting (BlitSdma::SubmitCommand)
 	sdma0Inbound      bool // a RAS erratum confines engine 0 to Inbound (DmaCopyOnEngine)
 	sdmaPitchBit      uint // where a sub-window's pitch starts; it ends with the word
 	sdmaMinSubmission int  // bytes
@@ -49,8 +50,14 @@ func gfx9() traits {
 	}
 }
 
-func gfx900() traits {
+func gfx906() traits {
 	t := gfx9()
+	t.sdmaPollsEndEarly = true
+	return t
+}
+
+func gfx900() traits {
+	t := gfx906()
 	t.sdmaMinSubmission = 256
 	return t
 }
@@ -124,7 +131,7 @@ var targets = []struct {
 	processors []string
 }{
 	{gfx900, []string{"gfx900", "gfx902", "gfx904", "gfx90c"}},
-	{gfx9, []string{"gfx906", "gfx908"}},
+	{gfx906, []string{"gfx906", "gfx908"}},
 	{gfx90a, []string{"gfx90a"}},
 	{gfx942, []string{"gfx942"}},
 	{gfx950, []string{"gfx950"}},

@@ -55,25 +55,21 @@ func (a *Agent) Reserve(size, align uint64) (*Block, error) {
 type Physical struct {
 	block   *Block
 	memory  *mapping
-	fd      kfd.FD
 	handles map[*kfd.GPU]kfd.GEMHandle
 }
 
 // AllocatePhysical returns size bytes, a whole number of pages, which the caller ends
 // with [Physical.Free]. It is unsupported without [kfd.FeatureGEM].
 func (a *Agent) AllocatePhysical(size uint64) (*Physical, error) {
-	if version := a.system.process.driver.Version(); !version.Has(kfd.FeatureGEM) {
+	if version := a.DriverVersion(); !version.Has(kfd.FeatureGEM) {
 		return nil, fmt.Errorf("%w: virtual memory management needs KFD 1.15, and the driver has %v", errors.ErrUnsupported, version)
 	}
-	p := &Physical{fd: kfd.NoFD, handles: make(map[*kfd.GPU]kfd.GEMHandle)}
+	p := &Physical{handles: make(map[*kfd.GPU]kfd.GEMHandle)}
 	var err error
 	p.block, err = a.newBlock(false, func(driver *kfd.Process) (*Block, error) {
 		m := &mapping{driver: driver, gpu: a.gpu.GPU, flags: a.flagsOf(VRAM)}
 		p.memory = m
-		_, err := m.create(size, m.allocate, func() (err error) {
-			p.fd, err = driver.ExportDMABuf(m.object.Handle)
-			return err
-		})
+		_, err := m.create(size, m.allocate)
 		return &Block{backing: p, size: m.size}, err
 	})
 	if err != nil {
@@ -107,17 +103,33 @@ func (p *Physical) withHandle(a *Agent, use func(kfd.GEMHandle) error) (err erro
 	}
 	a.system.mu.Lock()
 	defer a.system.mu.Unlock()
-	if p.fd == kfd.NoFD {
+	if p.memory.object.Handle == 0 {
 		return fmt.Errorf("the physical memory is freed: %w", ErrClosed)
 	}
 	h, ok := p.handles[a.gpu.GPU]
 	if !ok {
-		if h, err = a.gpu.OpenGEM(p.fd); err != nil {
+		if h, err = p.open(a); err != nil {
 			return err
 		}
-		p.handles[a.gpu.GPU] = h
 	}
 	return use(h)
+}
+
+// open needs a descriptor only for the moment, so their limit does not bound the pieces.
+func (p *Physical) open(a *Agent) (kfd.GEMHandle, error) {
+	driver, owner := p.memory.driver, p.block.agent.node
+	if a.node != owner && owner.HiveID != 0 && a.node.HiveID == owner.HiveID && !driver.OpensGEMOverXGMI() {
+		return 0, fmt.Errorf("%w: Linux's driver of KFD %v cannot map virtual memory over xGMI", ErrNoPeerAccess, driver.Version())
+	}
+	fd, err := driver.ExportDMABuf(p.memory.object.Handle)
+	if err != nil {
+		return 0, err
+	}
+	h, err := a.gpu.OpenGEM(fd)
+	if err == nil {
+		p.handles[a.gpu.GPU] = h
+	}
+	return h, errors.Join(err, driver.CloseFD(fd))
 }
 
 // Free ends all mappings and returns the memory.
@@ -134,9 +146,5 @@ func (p *Physical) free() error {
 		}
 		delete(p.handles, gpu)
 	}
-	var err error
-	if p.fd != kfd.NoFD {
-		err, p.fd = p.memory.driver.CloseFD(p.fd), kfd.NoFD
-	}
-	return errors.Join(err, p.memory.free())
+	return p.memory.free()
 }

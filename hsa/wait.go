@@ -29,9 +29,7 @@ func (s *Signal) Wait(ctx context.Context) error {
 		return err
 	}
 	defer a.Leave()
-	if ctx.Err() == nil {
-		spin(s.Fired)
-	}
+	s.spin(ctx)
 	for !s.Fired() {
 		if err := s.park(ctx); err != nil {
 			return err
@@ -40,10 +38,22 @@ func (s *Signal) Wait(ctx context.Context) error {
 	return s.Err()
 }
 
-func spin(done func() bool) {
-	for start, spun := time.Now(), time.Duration(0); spun < spinTime; spun = time.Since(start) {
+type spinKey struct{}
+
+// WithSpin returns a context whose waits poll for some time before they park, in place
+// of the usual 100 µs.
+func WithSpin(ctx context.Context, limit time.Duration) context.Context {
+	return context.WithValue(ctx, spinKey{}, limit)
+}
+
+func (s *Signal) spin(ctx context.Context) {
+	limit, given := ctx.Value(spinKey{}).(time.Duration)
+	if !given {
+		limit = spinTime
+	}
+	for start, spun := time.Now(), time.Duration(0); spun < limit && ctx.Err() == nil && s.agent.Err() == nil; spun = time.Since(start) {
 		for range spinLoads {
-			if done() {
+			if s.Fired() {
 				return
 			}
 		}

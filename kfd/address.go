@@ -91,7 +91,7 @@ func (p *Process) reserveForGPU(size uint64) (Addr, error) {
 // it. Free the GPU memory at those addresses first.
 func (p *Process) Unreserve(addr Addr, size uint64) error {
 	if err := p.driver.Munmap(addr, size); err != nil {
-		return &Error{fmt.Sprintf("munmap %d bytes at %#x", size, addr), err}
+		return rangeError("munmap", addr, size, err)
 	}
 	return nil
 }
@@ -109,33 +109,58 @@ func (p *Process) MapAnonymous(addr Addr, size uint64) (Mapped, error) {
 	return p.mapFixed(addr, size, uapi.MAP_PRIVATE|uapi.MAP_ANONYMOUS, NoFD, 0)
 }
 
+// MapShared is like [Process.MapAnonymous], but a forked child shares the pages. None
+// is copied on a write, so the fork stops no queue. Unless numaNode is negative, the pages
+// come from that node while it has any.
+func (p *Process) MapShared(addr Addr, size uint64, numaNode int) (Mapped, error) {
+	m, err := p.mapOver(addr, size, uapi.MAP_SHARED|uapi.MAP_ANONYMOUS, NoFD, 0)
+	if err != nil {
+		return nil, err
+	}
+	// Both are wishes, which a container or a kernel's configuration may refuse.
+	_ = p.driver.Madvise(addr, size, uapi.MADV_HUGEPAGE)
+	if numaNode >= 0 {
+		_ = preferNUMANode(m, numaNode)
+	}
+	return m, nil
+}
+
 // UnmapCPU turns a mapping back into reserved addresses.
 func (p *Process) UnmapCPU(m Mapped) error {
 	_, err := p.driver.Mmap(m.Addr(), uint64(len(m)), uapi.PROT_NONE, reservation|uapi.MAP_FIXED, NoFD, 0)
 	if err != nil {
-		return &Error{fmt.Sprintf("mmap a reservation over %d bytes at %#x", len(m), m.Addr()), err}
+		return rangeError("mmap a reservation over", m.Addr(), uint64(len(m)), err)
 	}
 	return nil
 }
 
+// mapFixed is mapOver for memory that children must not have. A child would keep it alive,
+// and copy-on-write of a page that a GPU uses stops all queues (amdgpu_amdkfd_evict_userptr).
 func (p *Process) mapFixed(addr Addr, size uint64, flags MapFlags, fd FD, offset uint64) (Mapped, error) {
-	fail := func(call string, err error) (Mapped, error) {
-		return nil, &Error{fmt.Sprintf("%s %d bytes at %#x", call, size, addr), err}
+	m, err := p.mapOver(addr, size, flags, fd, offset)
+	if err != nil {
+		return nil, err
 	}
+	if err := p.driver.Madvise(addr, size, uapi.MADV_DONTFORK); err != nil {
+		return nil, rangeError("madvise", addr, size, errors.Join(err, p.UnmapCPU(m)))
+	}
+	return m, nil
+}
+
+// mapOver puts a mapping in the place of reserved addresses.
+func (p *Process) mapOver(addr Addr, size uint64, flags MapFlags, fd FD, offset uint64) (Mapped, error) {
 	if addr == 0 || size == 0 || size > math.MaxInt {
-		return fail("mmap", syscall.EINVAL)
+		return nil, rangeError("mmap", addr, size, syscall.EINVAL)
 	}
 	if _, err := p.driver.Mmap(addr, size, readWrite, flags|uapi.MAP_FIXED, fd, offset); err != nil {
 		// Linux may have removed the reservation before the device refused. If
 		// it has not, this fails, and all is well.
 		_, _ = p.driver.Mmap(addr, size, uapi.PROT_NONE, reservation|uapi.MAP_FIXED_NOREPLACE, NoFD, 0)
-		return fail("mmap", err)
+		return nil, rangeError("mmap", addr, size, err)
 	}
-	m := mappedAt(addr, size)
-	// A child would keep the memory alive, and copy-on-write of a page that a
-	// GPU uses stops all the queues (amdgpu_amdkfd_evict_userptr).
-	if err := p.driver.Madvise(addr, size, uapi.MADV_DONTFORK); err != nil {
-		return fail("madvise", errors.Join(err, p.UnmapCPU(m)))
-	}
-	return m, nil
+	return mappedAt(addr, size), nil
+}
+
+func rangeError(call string, addr Addr, size uint64, err error) error {
+	return &Error{fmt.Sprintf("%s %d bytes at %#x", call, size, addr), err}
 }

@@ -1,6 +1,7 @@
 package kfd
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/rocgo/rocgo/kfd/internal/uapi"
@@ -41,9 +42,42 @@ func (p *Process) DMABufInfo(fd FD) (DMABufInfo, error) {
 	return info, nil
 }
 
-// ImportDMABuf makes an allocation of the memory behind a descriptor, for the
-// reserved addresses from addr on. The descriptor may be closed afterwards, and
-// the caller ends the allocation with [Process.FreeMemory].
+// AcquireOwner is [Process.AcquireGPU] for the GPU that a dma-buf belongs to.
+func (p *Process) AcquireOwner(info DMABufInfo) (*GPU, error) {
+	n, err := p.nodeOf(info.GPU)
+	if err != nil {
+		return nil, err
+	}
+	return p.AcquireGPU(n)
+}
+
+// Swizzle returns the layout that a graphics driver has given to a dma-buf of this GPU.
+// It is 0 for linear memory.
+func (g *GPU) Swizzle(fd FD) (uint64, error) {
+	const firstOfGFX12 = 120000
+	n, err := g.p.nodeOf(g.id)
+	if err != nil {
+		return 0, err
+	}
+	mask := uint64(uapi.AMDGPU_TILING_SWIZZLE_MODE_MASK)
+	if n.GFXVersion >= firstOfGFX12 {
+		mask = uapi.AMDGPU_TILING_GFX12_SWIZZLE_MODE_MASK
+	}
+	// Two who ask about the same memory get the same handle, and the first would close it.
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	h, err := g.openGEM(fd)
+	if err != nil {
+		return 0, err
+	}
+	args := uapi.AMDGPUGEMMetadata{Handle: uint32(h), Op: uapi.AMDGPU_GEM_METADATA_OP_GET_METADATA}
+	err = g.p.ioctlOn(g.render, "GEM_METADATA", uapi.DRM_IOCTL_AMDGPU_GEM_METADATA, uapi.Bytes(&args))
+	return args.TilingInfo & mask, errors.Join(err, g.CloseGEM(h))
+}
+
+// ImportDMABuf makes an allocation of the memory behind a descriptor, which must be this
+// GPU's, for the reserved addresses from addr on. The descriptor may be closed afterwards,
+// and the caller ends the allocation with [Process.FreeMemory].
 func (g *GPU) ImportDMABuf(addr Addr, fd FD) (MemHandle, error) {
 	args := uapi.ImportDMABufArgs{VAAddr: uint64(addr), GPUID: uint32(g.id), DMABufFD: uint32(fd)}
 	if err := g.p.ioctl("IMPORT_DMABUF", uapi.AMDKFD_IOC_IMPORT_DMABUF, uapi.Bytes(&args)); err != nil {

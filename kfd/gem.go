@@ -1,6 +1,10 @@
 package kfd
 
-import "github.com/rocgo/rocgo/kfd/internal/uapi"
+import (
+	"io/fs"
+
+	"github.com/rocgo/rocgo/kfd/internal/uapi"
+)
 
 // A GEMHandle names memory on a GPU's render node. Unlike an allocation, such
 // memory can be mapped in parts, at several addresses, and read-only.
@@ -15,6 +19,26 @@ func (g *GPU) OpenGEM(fd FD) (GEMHandle, error) {
 	if err := g.p.version.require(FeatureGEM, "mapping through the render node"); err != nil {
 		return 0, err
 	}
+	return g.openGEM(fd)
+}
+
+// OpensGEMOverXGMI reports whether [GPU.OpenGEM] may be given the VRAM of a GPU in the
+// same hive. Linux's own driver warns and fails from KFD 1.18 on (amdgpu_dma_buf_map).
+// The one that AMD ships, which alone has a module version, is left to answer for itself.
+func (p *Process) OpensGEMOverXGMI() bool {
+	const firstThatWarns = 18
+	if p.version.Minor < firstThatWarns {
+		return true
+	}
+	h, ok := asHosted(p.driver)
+	if !ok {
+		return false
+	}
+	_, err := fs.Stat(h.host().root, "sys/module/amdgpu/version")
+	return err == nil
+}
+
+func (g *GPU) openGEM(fd FD) (GEMHandle, error) {
 	args := uapi.PrimeHandle{FD: int32(fd)}
 	err := g.p.ioctlOn(g.render, "PRIME_FD_TO_HANDLE", uapi.DRM_IOCTL_PRIME_FD_TO_HANDLE, uapi.Bytes(&args))
 	return GEMHandle(args.Handle), err

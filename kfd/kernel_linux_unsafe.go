@@ -57,6 +57,19 @@ func (kernel) Madvise(addr Addr, length uint64, advice Advice) error {
 	return failure(errno)
 }
 
+// preferNUMANode is no business of a [Driver]: anonymous memory is the kernel's under all.
+func preferNUMANode(m Mapped, node int) error {
+	const preferred, staticNodes = 1, 1 << 15 // MPOL_PREFERRED and MPOL_F_STATIC_NODES
+	var mask [1024 / 64]uint64
+	if node >= 64*len(mask) {
+		return unix.EINVAL
+	}
+	mask[node/64] = 1 << (node % 64)
+	_, _, errno := unix.Syscall6(unix.SYS_MBIND, uintptr(m.Addr()), uintptr(len(m)), preferred|staticNodes,
+		uintptr(unsafe.Pointer(&mask)), uintptr(64*len(mask)+1), 0)
+	return failure(errno)
+}
+
 func (kernel) Topology() fs.FS { return os.DirFS("/sys/class/kfd/kfd/topology") }
 
 func (kernel) host() host {

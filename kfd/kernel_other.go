@@ -11,3 +11,5 @@ func kernelDriver() (Driver, error) {
 	return nil, fmt.Errorf("kfd: %w that this program can reach: it is built for %s/%s, and the driver needs Linux on amd64 or arm64",
 		ErrNoGPU, runtime.GOOS, runtime.GOARCH)
 }
+
+func preferNUMANode(Mapped, int) error { return nil }

@@ -2,6 +2,7 @@ package kfd
 
 import (
 	"runtime"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/rocgo/rocgo/kfd/internal/race"
@@ -59,6 +60,11 @@ func (m Mapped) Store32(offset int, value uint32) {
 func (m Mapped) Store64(offset int, value uint64) {
 	race.Release(race.ToGPU)
 	store64(m.word64(offset), value)
+}
+
+// CompareAndSwap64 is atomic against the CPU's stores and a GPU's, in host memory.
+func (m Mapped) CompareAndSwap64(offset int, old, value uint64) bool {
+	return atomic.CompareAndSwapUint64(m.word64(offset), old, value)
 }
 
 // StoreFence sends all earlier stores, write-combined ones too, on their way to

@@ -167,8 +167,11 @@ func (p *Process) freeBlock(b block) error {
 	return p.Unreserve(b.cpu.Addr(), uint64(len(b.cpu)))
 }
 
-// FlushHDP makes the CPU's earlier stores to VRAM leave the GPU's host data
-// path. The first call maps the register, for the life of the process. Some
+// FlushHDP asks the GPU to pass the CPU's earlier stores to VRAM on from its host data
+// path. The request has arrived once the CPU has read from that VRAM: reading the register
+// back fails on some platforms (amdgpu_hdp_generic_flush).
+//
+// The first call maps the register, for the life of the process. Some
 // machines do not offer it, and fail with ENOMEM.
 func (g *GPU) FlushHDP() error {
 	g.mu.Lock()
@@ -187,8 +190,6 @@ func (g *GPU) FlushHDP() error {
 	}
 	StoreFence()
 	g.hdpFlush.Store32(uapi.KFD_MMIO_REMAP_HDP_MEM_FLUSH_CNTL, 1)
-	// The store is posted; a read from the same device waits for it.
 	FullFence()
-	g.hdpFlush.Load32(uapi.KFD_MMIO_REMAP_HDP_MEM_FLUSH_CNTL)
 	return nil
 }

@@ -36,6 +36,7 @@ type Node struct {
 	SRAMECC            bool // so do registers and LDS; code objects must match
 	SVM                bool // shared virtual memory works
 	CoherentHostAccess bool // the CPU reaches VRAM coherently
+	QueueExceptions    bool // the firmware reports a queue's errors to the driver
 
 	ComputeQueues       uint32 // that run at once
 	SDMAEngines         uint32
@@ -45,6 +46,7 @@ type Node struct {
 	SDMAFirmwareVersion uint32
 
 	VendorID, DeviceID uint32
+	Revision           uint32 // of the chip
 	RenderMinor        uint32
 	HiveID             uint64 // shared by the GPUs that xGMI joins, else 0
 	UniqueID           uint64 // 0 if the GPU has none; shared by its partitions

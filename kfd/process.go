@@ -124,6 +124,13 @@ func (p *Process) TopologyFiles() fs.FS { return p.driver.Topology() }
 // GPU lists hundreds.
 func (p *Process) Caches(n *Node) ([]Cache, error) { return readCaches(p.driver.Topology(), n) }
 
+// L2Size returns the bytes of one second-level cache of a node, or 0 if it lists none.
+// It reads only a few of the caches.
+func (p *Process) L2Size(n *Node) (uint64, error) {
+	size, err := readL2Size(p.driver.Topology(), n)
+	return size, topologyError(err)
+}
+
 // EnableRuntime has the driver report queue exceptions, through the header of
 // each queue's save area. The first call must come before the first queue, and
 // later ones do nothing. It needs [FeatureRuntimeEnable].
@@ -138,6 +145,9 @@ func (p *Process) EnableRuntime() error {
 	defer p.modeMu.Unlock()
 	if p.runtimeEnabled || p.runtimeRefused != nil {
 		return p.runtimeRefused
+	}
+	if err := p.checkFirmware(); err != nil {
+		return err
 	}
 	if err := p.wakeSchedulers(); err != nil {
 		// Should the GPU wake, there may be queues by then.
@@ -216,4 +226,19 @@ func flag(on bool) uint32 {
 		return 1
 	}
 	return 0
+}
+
+// checkFirmware follows libhsakmt's hsaKmtCheckRuntimeDebugSupport: RUNTIME_ENABLE talks
+// to the firmware of every GPU, so one that is too old rules it out for all.
+func (p *Process) checkFirmware() error {
+	nodes, err := p.nodes()
+	if err != nil {
+		return err
+	}
+	for _, n := range nodes {
+		if n.IsGPU() && !n.QueueExceptions {
+			return fmt.Errorf("kfd: the firmware of GPU %s cannot report queue exceptions: %w", n.PCIAddress(), errors.ErrUnsupported)
+		}
+	}
+	return nil
 }

@@ -99,7 +99,7 @@ func (n *Node) computeSaveArea(vgprBytes uint64) SaveArea {
 		debugAlign        = 64
 	)
 	units := uint64(quotient(n.ComputeUnits(), n.XCCs))
-	engines := uint64(quotient(n.ShaderEngines(), n.XCCs))
+	engines := uint64(max(n.ShaderEngines(), 1)) // over all XCCs, as libhsakmt counts them
 	if units == 0 {
 		return SaveArea{}
 	}

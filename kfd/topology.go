@@ -150,6 +150,8 @@ func (n *Node) setProperties(p *properties) {
 	n.SRAMECC = capability&uapi.HSA_CAP_SRAM_EDCSUPPORTED != 0
 	n.SVM = capability&uapi.HSA_CAP_SVMAPI_SUPPORTED != 0
 	n.CoherentHostAccess = capability&uapi.HSA_CAP_FLAGS_COHERENTHOSTACCESS != 0
+	n.QueueExceptions = capability&uapi.HSA_CAP_TRAP_DEBUG_FIRMWARE_SUPPORTED != 0
+	n.Revision = capability & uapi.HSA_CAP_ASIC_REVISION_MASK >> uapi.HSA_CAP_ASIC_REVISION_SHIFT
 	n.ComputeQueues = p.uint32("num_cp_queues")
 	n.SDMAEngines = p.uint32("num_sdma_engines")
 	n.SDMAXGMIEngines = p.uint32("num_sdma_xgmi_engines")
@@ -210,6 +212,25 @@ func readCaches(fsys fs.FS, n *Node) ([]Cache, error) {
 		}
 	})
 	return caches, topologyError(err)
+}
+
+// readL2Size starts at the end, since the kernel lists caches by level.
+func readL2Size(fsys fs.FS, n *Node) (uint64, error) {
+	dir := nodeDir(n.Index) + "/caches"
+	indices, err := readIndices(fsys, dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	for _, index := range slices.Backward(indices) {
+		p, err := readProperties(fsys, path.Join(dir, strconv.Itoa(index)))
+		if err != nil {
+			return 0, err
+		}
+		if p.uint32("level") == 2 {
+			return uint64(p.uint32("size")) << 10, p.err
+		}
+	}
+	return 0, err
 }
 
 // readList parses the numbered directories in dir, if that exists.

@@ -70,7 +70,7 @@ func TestReadTopology(t *testing.T) {
 	}, {
 		Index: 2, GPUID: 51234, Name: "ip discovery",
 		GFXVersion: 90402, XCCs: 2, SIMDCount: 304, SIMDPerCU: 4, Arrays: 8, ArraysPerEngine: 1, MaxWavesPerSIMD: 8,
-		WaveSize: 64, LDSBytes: 65536, ScratchSlotsPerCU: 32, GWS: 63, MaxClockMHz: 2100, SRAMECC: true, SVM: true,
+		WaveSize: 64, LDSBytes: 65536, ScratchSlotsPerCU: 32, GWS: 63, MaxClockMHz: 2100, SRAMECC: true, SVM: true, QueueExceptions: true,
 		ComputeQueues: 24, SDMAEngines: 2, SDMAXGMIEngines: 6, SDMAQueuesPerEngine: 7, FirmwareVersion: 177, SDMAFirmwareVersion: 19,
 		VendorID: 0x1002, DeviceID: 0x74a1, RenderMinor: 130, HiveID: 1<<64 - 1, UniqueID: 1<<63 + 1,
 		Banks: []Bank{{Type: BankPublicVRAM, Size: 48 << 30, BusWidth: 8192, MaxClockMHz: 1300}},
@@ -80,7 +80,7 @@ func TestReadTopology(t *testing.T) {
 		},
 		pciDomain: 1, pciLocation: 0xc102, saveAreaSize: 23207936, ctlStackSize: 16384,
 	}, {
-		Index: 10, GPUID: 777,
+		Index: 10, GPUID: 777, QueueExceptions: true,
 		GFXVersion: 90010, XCCs: 1, SIMDCount: 416, SIMDPerCU: 4, Arrays: 8, ArraysPerEngine: 1, RenderMinor: 128,
 		Banks: []Bank{{Type: BankPrivateVRAM, Size: 16 << 30}},
 		Links: []Link{{Type: LinkPCIe, From: 10, Weight: 20, NoAtomics32: true, NoAtomics64: true}},

@@ -162,14 +162,21 @@ func (p *Process) unacquired() ([]*Node, error) {
 	return nodes, nil
 }
 
-// nodeOf spares a machine of many GPUs a second reading of its topology.
-func (p *Process) nodeOf(id GPUID) (*Node, error) {
+// nodes spares a machine of many GPUs a second reading of its topology.
+func (p *Process) nodes() ([]Node, error) {
 	if p.lastNodes.Load() == nil {
 		if _, err := p.Topology(); err != nil {
 			return nil, err
 		}
 	}
-	nodes := *p.lastNodes.Load()
+	return *p.lastNodes.Load(), nil
+}
+
+func (p *Process) nodeOf(id GPUID) (*Node, error) {
+	nodes, err := p.nodes()
+	if err != nil {
+		return nil, err
+	}
 	if i := slices.IndexFunc(nodes, func(n Node) bool { return n.GPUID == id }); i >= 0 {
 		return &nodes[i], nil
 	}

@@ -46,7 +46,7 @@ func (d *Device) NewSignalBuffer() (*Buffer, error) {
 		return nil, err
 	}
 	defer d.agent.Leave()
-	b, err := d.NewBuffer(hsa.HostCoherent, 8)
+	b, err := d.NewBuffer(hsa.HostControl, 8)
 	if err == nil {
 		b.cpu.Store64(0, 0)
 	}
@@ -54,7 +54,7 @@ func (d *Device) NewSignalBuffer() (*Buffer, error) {
 }
 
 func (d *Device) newBuffer(region hsa.Region, size, blockSize uint64) (*Buffer, error) {
-	if int(region) >= len(d.heaps) || size == 0 {
+	if int(region) >= len(d.heaps) || region == hsa.Kernarg || size == 0 {
 		return nil, fmt.Errorf("%w: no buffer has %d bytes in region %d", ErrOutOfRange, size, region)
 	}
 	if err := d.agent.Err(); err != nil {
@@ -72,8 +72,19 @@ func (d *Device) newBuffer(region hsa.Region, size, blockSize uint64) (*Buffer, 
 	b.device, b.region, b.size, b.heap = d, region, size, h
 	if region.IsHost() {
 		b.kind, b.cpu = KindHost, b.block.Bytes()[b.addr-b.block.Addr():]
+		b.setExposed(region == hsa.HostNonCoherent)
 	}
 	return b, nil
+}
+
+// NewBufferByPolicy allocates as [hsa.Agent.AllocateByPolicy] does.
+func (d *Device) NewBufferByPolicy(region hsa.Region, size uint64) (*Buffer, error) {
+	b, err := d.bufferOver(KindHost, 0, size, func() (*hsa.Block, error) { return d.agent.AllocateByPolicy(region, size) })
+	if err == nil {
+		b.region = region
+		b.setExposed(region == hsa.HostNonCoherent)
+	}
+	return b, err
 }
 
 // bufferOver makes a buffer of size bytes from offset on in the block that create
@@ -114,10 +125,20 @@ func (d *Device) Pin(host []byte, readOnly bool) (*Buffer, error) {
 	return b, err
 }
 
+// PinCoarseGrained is like [Device.Pin], by [hsa.Agent.PinCoarseGrained].
+func (d *Device) PinCoarseGrained(host []byte, readOnly bool) (*Buffer, error) {
+	b, err := d.bufferOver(KindPointerGiven, 0, uint64(len(host)), func() (*hsa.Block, error) { return d.agent.PinCoarseGrained(host, readOnly) })
+	if err == nil {
+		b.readOnly, b.region = readOnly, hsa.HostNonCoherent
+		b.setExposed(true)
+	}
+	return b, err
+}
+
 // Import makes a buffer of size bytes from offset on in a dma-buf, which the
 // caller may then close.
 func (d *Device) Import(file *os.File, offset, size uint64) (*Buffer, error) {
-	return d.bufferOver(KindInterop, offset, size, func() (block *hsa.Block, err error) {
+	b, err := d.bufferOver(KindInterop, offset, size, func() (block *hsa.Block, err error) {
 		raw, closed := file.SyscallConn()
 		if closed == nil {
 			closed = raw.Control(func(fd uintptr) { block, err = d.agent.Import(kfd.FD(fd)) })
@@ -127,6 +148,11 @@ func (d *Device) Import(file *os.File, offset, size uint64) (*Buffer, error) {
 		}
 		return block, err
 	})
+	if err == nil && !b.block.IsOwnVRAM() {
+		b.setExposed(true)
+		d.NoteSharing()
+	}
+	return b, err
 }
 
 // NewPhysical allocates as [hsa.Agent.AllocatePhysical] does, with the device's
@@ -185,9 +211,13 @@ func (b *Buffer) Recreate(ctx context.Context, size, align uint64, forceSystem b
 
 // Free gives the buffer up. No queued work may use it any more.
 func (b *Buffer) Free() error {
-	switch {
-	case b.freed.Swap(true):
+	if b.freed.Swap(true) {
 		return fmt.Errorf("%w: %#x", ErrFreed, uint64(b.addr))
+	}
+	if b.exposed.Load() {
+		b.setExposed(false)
+	}
+	switch {
 	case b.device.failed():
 		// Other queues of a failed device may not have stopped yet, so its
 		// memory stays in place until the platform closes.

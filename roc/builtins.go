@@ -69,7 +69,7 @@ func (d *Device) loadBuiltins() error {
 		return err
 	}
 	object := objects[0]
-	block, err := d.agent.Allocate(hsa.HostCoherent, object.Size())
+	block, err := d.agent.Allocate(hsa.HostControl, object.Size())
 	if err != nil {
 		return err
 	}

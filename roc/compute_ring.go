@@ -38,6 +38,7 @@ type computeRing struct {
 	nextDone *hsa.Signal
 	// The platform's and the device's counts at the ring's last dispatch.
 	transfers, codeLoads uint64
+	scratch              scratchUse
 }
 
 func newComputeRing(d *Device, config QueueConfig) (r *computeRing, err error) {
@@ -63,7 +64,7 @@ func (r *computeRing) close() error {
 	if err := r.queue.Close(); err != nil {
 		return err
 	}
-	for _, s := range append(r.chunkDone[:], r.nextDone) {
+	for _, s := range append(r.chunkDone[:], r.nextDone, r.scratch.done) {
 		if s != nil {
 			s.Release()
 		}
@@ -157,4 +158,5 @@ func (r *computeRing) dispatch(d *hsa.Dispatch, args kfd.Mapped, stale bool) {
 		acquire = hsa.ScopeSystem
 	}
 	r.queue.Dispatch(d, args, acquire)
+	r.scratch.unfenced = r.scratch.unfenced || d.NeedsScratch()
 }

@@ -17,10 +17,11 @@ type Device struct {
 	platform *Platform
 	agent    *hsa.Agent
 
-	heaps    [hsa.Kernarg]heap // by region
+	heaps    [hsa.HostControl + 1]heap // by region
 	rings    ringPool
 	upload   copyEngine
 	download copyEngine
+	waiting  copyEngine
 	builtins builtins
 
 	// codeLoads counts loaded code objects, so that each ring can tell when to
@@ -59,7 +60,7 @@ func (d *Device) MemoryInfo() (free, total uint64, err error) {
 	return min(available, total), total, nil
 }
 
-// Trim gives the device's cached blocks and idle queues back to the driver.
+// Trim gives the device's cached blocks, idle queues and unused scratch back to the driver.
 func (d *Device) Trim() error {
 	errs := []error{d.rings.trim()}
 	for region := range d.heaps {

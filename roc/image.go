@@ -95,7 +95,7 @@ func (s *imageStorage) allocate() error {
 // descriptors in system memory, where the CPU can write them on any machine.
 func (s *imageStorage) open() (image *Image, err error) {
 	s.views = make(map[hsa.ImageFormat]*Image)
-	if s.descriptors, err = s.device.NewBuffer(hsa.HostCoherent, maxViews*descriptorSlot); err == nil {
+	if s.descriptors, err = s.device.NewBuffer(hsa.HostControl, maxViews*descriptorSlot); err == nil {
 		image, err = s.view(s.shape.Format)
 	}
 	if err != nil {

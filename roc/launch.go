@@ -18,6 +18,7 @@ func (v *VirtualGPU) Launch(ctx context.Context, dispatches ...*hsa.Dispatch) er
 			if err := v.bindRing(); err != nil {
 				return stall{}, err
 			}
+			v.stale = v.stale || v.device.platform.exposed.Load() > 0
 			v.ring.mu.Lock()
 			defer v.ring.unlock()
 			for ; len(dispatches) > 0; dispatches = dispatches[1:] {
@@ -43,7 +44,7 @@ func (v *VirtualGPU) extendChain(d *hsa.Dispatch) bool {
 	if v.chain.Load() != nil && !v.device.failed() && r.queue.HasRoom() {
 		var busy *hsa.Signal
 		if args, busy, _ = r.reserve(d); args != nil {
-			r.dispatch(d, args, false)
+			r.dispatch(d, args, v.device.platform.exposed.Load() > 0)
 		} else if busy != nil {
 			busy.Release()
 		}

@@ -46,6 +46,7 @@ type Memory struct {
 	kind     Kind
 	readOnly bool
 	freed    atomic.Bool
+	exposed  atomic.Bool               // it counts in Platform.exposed
 	target   atomic.Pointer[mapTarget] // made by the first indirect map
 }
 
@@ -104,6 +105,18 @@ func (m *Memory) Share(peer *Device) error {
 	peer.NoteSharing()
 	return nil
 }
+
+func (m *Memory) setExposed(exposed bool) {
+	switch was := m.exposed.Swap(exposed); {
+	case exposed && !was:
+		m.device.platform.exposed.Add(1)
+	case was && !exposed:
+		m.device.platform.exposed.Add(-1)
+	}
+}
+
+// isCoherentHost reports whether the CPU sees a kernel's stores with no fence.
+func (m *Memory) isCoherentHost() bool { return m.region.IsHost() && !m.exposed.Load() }
 
 // NoteSharing says that the device has mapped a peer's VRAM, which its kernels can
 // then write behind that one's L2.
@@ -166,6 +179,27 @@ func (s Span) Hint(hint hsa.Hint, place *Device) error {
 		agent = place.agent
 	}
 	return s.memory.block.Hint(s.addr, s.size, hint, agent)
+}
+
+// SetGrain is [hsa.Block.SetGrain] for a span of managed or pinned memory. If the memory is
+// no SVM it first calls idle, after which no work may use any of the memory.
+func (s Span) SetGrain(fine bool, idle func() error) error {
+	if err := s.check(); err != nil {
+		return err
+	}
+	m := s.memory
+	if m.block == nil {
+		return fmt.Errorf("%w: the runtime did not map %#x", errors.ErrUnsupported, uint64(m.addr))
+	}
+	if !m.block.IsSVM() {
+		if err := idle(); err != nil {
+			return err
+		}
+	}
+	if !fine {
+		m.setExposed(true)
+	}
+	return m.block.SetGrain(s.addr, s.size, fine)
 }
 
 func (s Span) offset() uint64 { return uint64(s.addr - s.memory.addr) }

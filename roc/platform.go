@@ -60,6 +60,9 @@ type Platform struct {
 	// packet orders a later kernel after those, so it has to notice by this that
 	// its L2 may be stale.
 	transfers atomic.Uint64
+	// exposed counts the memories that GPUs cache and that others write unseen: the CPU, or
+	// whoever has exported them. While there is one, each launch acquires at system scope.
+	exposed atomic.Int32
 }
 
 // withEnvironment fills in what the program has left to ROCm's variables.

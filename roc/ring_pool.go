@@ -83,9 +83,21 @@ func (p *ringPool) release(r *computeRing) error {
 }
 
 func (p *ringPool) trim() error {
+	if p.device.agent.Enter() != nil {
+		return nil
+	}
+	defer p.device.agent.Leave()
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.closeIdle(nil)
+	err := p.closeIdle(nil)
+	rings := slices.Clone(p.rings)
+	for _, r := range rings {
+		r.users++
+	}
+	p.mu.Unlock()
+	for _, r := range rings {
+		err = errors.Join(err, r.trimScratch(), p.release(r))
+	}
+	return err
 }
 
 func (p *ringPool) closeIdle(keep *computeRing) (err error) {

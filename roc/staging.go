@@ -125,7 +125,7 @@ func (v *VirtualGPU) pump(ctx context.Context, slots *[slotCount]slot, c hostCop
 		}
 		if s.buffer == nil {
 			var err error
-			if s.buffer, err = v.device.NewBuffer(hsa.HostCoherent, slotPitch(step).Slice*step.Depth); err != nil {
+			if s.buffer, err = v.device.NewBuffer(hsa.HostControl, slotPitch(step).Slice*step.Depth); err != nil {
 				return err
 			}
 		}
@@ -159,11 +159,17 @@ func (s *slot) start(ctx context.Context, v *VirtualGPU, c hostCopy) error {
 	} else {
 		s.host, s.rect = c.host, outward
 	}
-	if err := v.transfer(ctx, t); err != nil {
+	err := v.transfer(ctx, t)
+	if errors.Is(err, ErrMustWait) {
+		if err = v.Drain(ctx); err == nil {
+			err = v.transfer(ctx, t)
+		}
+	}
+	if err != nil {
 		return err
 	}
 	// The GPU now has the slot, so there is no giving up without its signal.
-	err := v.attempt(context.Background(), func() (stall, error) {
+	err = v.attempt(context.Background(), func() (stall, error) {
 		if v.unfenced {
 			if wait, err := v.addFence(nil); err != nil || wait != (stall{}) {
 				return wait, err

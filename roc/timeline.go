@@ -48,6 +48,13 @@ func (t *timeline) tooManyWaits() bool {
 	return len(t.waits) >= hsa.MaxBarrierSignals-1 || t.unfencedWaits >= maxUnfencedWaits
 }
 
+// mustWait reports whether the next packet on an engine has anything to wait for, once
+// all work has a fence.
+func (t *timeline) mustWait(engine *copyEngine) bool {
+	last := t.fences.last()
+	return len(t.waits) > 0 || last != nil && last.engine != engine
+}
+
 // takeWaits returns what the next packet on an engine must wait for, in a slice
 // that is good until the lock is released. Engines do not order each other, so
 // that includes earlier work on another one, which must have a fence.

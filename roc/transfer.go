@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math/bits"
-	"sync"
 
 	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/kfd"
@@ -21,42 +19,12 @@ const (
 	maxSDMADeviceCopy = 1 << 20
 )
 
-// copyEngine is the SDMA queue of one direction, shared by a device's virtual GPUs.
-type copyEngine struct {
-	mu    sync.Mutex
-	queue *hsa.CopyQueue
-	err   error // why there is no queue, once that is known to last
-}
-
-func (e *copyEngine) open(d *Device, direction hsa.Direction) error {
-	agent := d.agent
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.queue != nil || e.err != nil {
-		return e.err
-	}
-	if err := agent.Enter(); err != nil {
-		return err
-	}
-	defer agent.Leave()
-	if e.queue, e.err = agent.NewCopyQueue(direction); e.err != nil {
-		d.warn("no SDMA queue", slog.Any("cause", e.err))
-	}
-	return e.err
-}
-
-// forget lets the next transfer try for a queue again.
-func (e *copyEngine) forget() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.err = nil
-}
-
 // transfer is a copy, or a fill if src has no memory.
 type transfer struct {
 	dst, src Span
 	rect     hsa.Rect
 	pattern  Pattern
+	bySDMA   bool // if the device has a choice
 }
 
 func (t transfer) isFill() bool { return t.src.memory == nil }
@@ -86,7 +54,7 @@ func (v *VirtualGPU) chooseEngine(t transfer) (*copyEngine, error) {
 	d := v.device
 	choice := d.platform.config.Engine
 	possible := t.isLinear() || !t.isFill() && d.agent.SDMATakes(t.dst.addr, t.src.addr, t.rect)
-	if !possible || choice == EngineKernel || choice == EngineAuto && v.prefersKernel(t) {
+	if !possible || choice == EngineKernel || choice == EngineAuto && !t.bySDMA && v.prefersKernel(t) {
 		return nil, nil
 	}
 	engine, err := d.openEngine(t.direction(d))
@@ -98,19 +66,6 @@ func (v *VirtualGPU) chooseEngine(t transfer) (*copyEngine, error) {
 	}
 	engine.forget()
 	return nil, fmt.Errorf("copies are confined to SDMA: %w", err)
-}
-
-// openEngine lets the upload queue serve both ways, where it can, if no second is
-// left. An error comes with the engine that has it.
-func (d *Device) openEngine(direction hsa.Direction) (*copyEngine, error) {
-	if err := d.upload.open(d, hsa.Inbound); err != nil || direction == hsa.Inbound {
-		return &d.upload, err
-	}
-	err := d.download.open(d, hsa.Outbound)
-	if err != nil && d.upload.queue.Takes(hsa.Outbound) {
-		return &d.upload, nil
-	}
-	return &d.download, err
 }
 
 func (v *VirtualGPU) prefersKernel(t transfer) bool {
@@ -129,8 +84,17 @@ func (d *Device) CopyNeedsHost(dst, src Span, shape *hsa.Rect) bool {
 }
 
 // Copy copies between spans, which may overlap or be on any device. A nil shape
-// stands for all of both.
+// stands for all of both. It may give [ErrMustWait].
 func (v *VirtualGPU) Copy(ctx context.Context, dst, src Span, shape *hsa.Rect) error {
+	return v.copy(ctx, dst, src, shape, false)
+}
+
+// CopyBySDMA is like [VirtualGPU.Copy], but leaves the compute units alone if it can.
+func (v *VirtualGPU) CopyBySDMA(ctx context.Context, dst, src Span, shape *hsa.Rect) error {
+	return v.copy(ctx, dst, src, shape, true)
+}
+
+func (v *VirtualGPU) copy(ctx context.Context, dst, src Span, shape *hsa.Rect, bySDMA bool) error {
 	if err := errors.Join(dst.checkWritable(), src.check()); err != nil {
 		return err
 	}
@@ -141,11 +105,11 @@ func (v *VirtualGPU) Copy(ctx context.Context, dst, src Span, shape *hsa.Rect) e
 	case v.device.CopyNeedsHost(dst, src, shape):
 		return v.relay(ctx, dst, src, rect.Flatten())
 	}
-	return v.transfer(ctx, transfer{dst: dst, src: src, rect: rect.Flatten()})
+	return v.transfer(ctx, transfer{dst: dst, src: src, rect: rect.Flatten(), bySDMA: bySDMA})
 }
 
 // Fill repeats a pattern from the start of each row. A nil shape stands for all of
-// dst, and a shape's Src does not count.
+// dst, and a shape's Src does not count. It may give [ErrMustWait].
 func (v *VirtualGPU) Fill(ctx context.Context, dst Span, pattern Pattern, shape *hsa.Rect) error {
 	if err := v.device.CheckWritable(dst); err != nil {
 		return err
@@ -192,8 +156,18 @@ func (v *VirtualGPU) addTransfer(engine *copyEngine, t transfer) (stall, error) 
 		}
 	}
 	v.retire()
+	waits := v.mustWait(engine)
+	if waits {
+		if !v.device.hasWaitingEngine() {
+			return stall{}, ErrMustWait
+		}
+		engine = &v.device.waiting
+	}
 	engine.mu.Lock()
 	defer engine.mu.Unlock()
+	if !engine.isFreeFor(v) {
+		return stall{}, ErrMustWait
+	}
 	if !engine.queue.HasRoom() {
 		return stall{copies: engine.queue}, nil
 	}
@@ -208,6 +182,9 @@ func (v *VirtualGPU) addTransfer(engine *copyEngine, t transfer) (stall, error) 
 		engine.queue.Copy(t.dst.addr, t.src.addr, t.rect.Width, after, done)
 	default:
 		engine.queue.CopyRect(t.dst.addr, t.src.addr, t.rect, after, done)
+	}
+	if waits {
+		engine.lendUntil(v, done)
 	}
 	v.pushFence(fence{signal: done, engine: engine})
 	return stall{}, nil

@@ -66,9 +66,9 @@ func (v *VirtualGPU) markStale() {
 
 func (v *VirtualGPU) loadWord(ctx context.Context, word Span) (value uint64, err error) {
 	switch owner := word.memory.device; {
-	case word.memory.region == hsa.HostCoherent && word.size == 4:
+	case word.memory.isCoherentHost() && word.size == 4:
 		return uint64(word.Bytes().Load32(0)), nil
-	case word.memory.region == hsa.HostCoherent:
+	case word.memory.isCoherentHost():
 		return word.Bytes().Load64(0), nil
 	case word.isHost() || owner == v.device:
 		return v.loadCachedWord(ctx, word)
@@ -84,7 +84,7 @@ func (v *VirtualGPU) loadWord(ctx context.Context, word Span) (value uint64, err
 // loadCachedWord looks with a kernel. A store that nobody waits for can stay in the
 // L2 for good, where neither the CPU nor every SDMA engine finds it.
 func (v *VirtualGPU) loadCachedWord(ctx context.Context, word Span) (uint64, error) {
-	result, err := v.device.NewBuffer(hsa.HostCoherent, 8)
+	result, err := v.device.NewBuffer(hsa.HostControl, 8)
 	if err != nil {
 		return 0, err
 	}

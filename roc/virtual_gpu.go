@@ -157,6 +157,7 @@ func (v *VirtualGPU) addFence(stamp *Stamp) (stall, error) {
 		return stall{}, err
 	}
 	v.ring.queue.Barrier(v.takeWaits(nil), hsa.ScopeSystem, done)
+	v.ring.scratch.fencedBy(done)
 	v.pushFence(fence{signal: done, stamp: stamp})
 	return stall{}, nil
 }

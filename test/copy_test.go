@@ -201,6 +201,9 @@ func TestSDMARingWrapsAndFills(t *testing.T) {
 		src, p, s := r.Pinned(count), r.Alloc(count), r.Stream()
 		copy(src, rig.Noise(7, count))
 		r.Busy(s).Waits(t, func() error {
+			if !r.CopiesCanWait() {
+				defer r.Sync() // the host holds the copies, and the ring fills only afterwards
+			}
 			for i := range count {
 				if err := s.MemcpyAsync(p.Add(i), hipapi.Host(src[i:]), 1, toDevice); err != nil {
 					return err

@@ -71,9 +71,9 @@ func TestPageFaultNamesTheNearestAllocation(t *testing.T) {
 	r := rig.Open(t, hipapi.WithCacheSize(0))
 	store := r.Kernel("store")
 	must(t, r.NullStream().Launch(r.Kernel("empty"), one))
-	// The block ends a page into its last huge page, and the rest of that stays unmapped.
-	const size = 4*mib + 4096
-	p := r.Alloc(size)
+	// The block ends a page beyond its alignment, and what follows stays unmapped.
+	const size = mib/2 + 4096
+	p := value(r.MallocWithFlags(size, hipapi.MallocShareable))
 	must(t, r.NullStream().Launch(store, one, p.Add(size), int32(1)))
 	err := r.Synchronize(r.Context())
 	fault := faultOf(t, err, hipapi.ErrIllegalAddress, hipapi.FaultPage)

@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"encoding/binary"
 	"math"
 	"slices"
 	"testing"
@@ -179,4 +180,17 @@ func TestBuffers(t *testing.T) {
 	fails(t, errOf(hipapi.NewBuffer[[2]*int](r.Device, 1)), hipapi.ErrInvalidValue, "Go pointers")
 	fails(t, errOf(hipapi.NewBuffer[int64](r.Device, math.MaxInt/4)), hipapi.ErrOutOfMemory)
 	fails(t, errOf(hipapi.NewBuffer[int64](r.Device, -1)), hipapi.ErrInvalidValue)
+}
+
+// Kernels of AMD's libraries read past the ends of large matrices.
+func TestLargeAllocationsHaveSlack(t *testing.T) {
+	r := rig.Open(t)
+	s, out := r.Stream(), r.Alloc(4)
+	for _, size := range []int{mib + 4, 4_004_000, 16*mib + 4} {
+		for _, p := range []hipapi.DevicePtr{r.Alloc(size), value(s.MallocAsync(size)), value(r.MallocWithFlags(size, hipapi.MallocFineGrained))} {
+			last := p.Add((size+2*mib-1)/(2*mib)*2*mib - 4)
+			args := binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(nil, uint64(last)), uint64(out))
+			must(t, s.Launch(r.Kernel("peek"), one, hipapi.Packed(args)), s.Synchronize(r.Context()))
+		}
+	}
 }

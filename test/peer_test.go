@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/rocgo/rocgo/hipapi"
+	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
 
@@ -77,4 +78,46 @@ func TestPeerCopies(t *testing.T) {
 			rig.SameBytes(t, "the last row", first.Read(c.Add(89*1000), 301), append(data[89*500:][:300:300], 0))
 		})
 	})
+}
+
+func TestPeerCopiesThatBlockFollowBothGPUs(t *testing.T) {
+	eachPeerMachine(t, func(t *testing.T, variant string, _ bool) {
+		owner := rig.OpenVariant(t, variant)
+		peer, far, store := owner.On(1), owner.Filled(make([]byte, 4)), owner.Kernel("store")
+		near := peer.Filled(make([]byte, 4))
+		for i, s := range []*hipapi.Stream{owner.NullStream(), owner.Stream()} {
+			gate := owner.Busy(s)
+			must(t, s.Launch(store, one, far, int32(i+1)))
+			gate.Waits(t, func() error { return peer.Memcpy(near, far, 4, onDevice) })
+			rig.Equal(t, "the word that was read", peer.ReadInt(near), int32(i+1))
+
+			gate = owner.Busy(s)
+			must(t, s.Launch(store, one, far, int32(9)))
+			gate.Waits(t, func() error { return peer.Memcpy(far, near, 4, onDevice) })
+			rig.Equal(t, "the word that was written", owner.ReadInt(far), int32(i+1))
+		}
+		gate := owner.Busy(owner.Stream(hipapi.NonBlocking()))
+		promptly(t, owner, []*rig.Gate{gate}, func() error { return peer.Memcpy(near, far, 4, onDevice) })
+		gate.Open()
+	})
+}
+
+func TestPeerImportsADMABuf(t *testing.T) {
+	check := func(t *testing.T, owner *rig.Rig, linked bool) {
+		owner.Needs(kfd.FeatureExportDMABuf)
+		peer, p := owner.On(1), owner.Filled(rig.Noise(1, 2*mib))
+		exported := value(owner.ExportDMABuf(p, hipapi.ExportAllocation))
+		defer exported.File.Close()
+		imported, err := peer.ImportDMABuf(exported)
+		if !linked {
+			fails(t, err, hipapi.ErrPeerAccessUnsupported)
+			return
+		}
+		must(t, err)
+		rig.SameBytes(t, "the import", peer.Read(imported, 2*mib), rig.Noise(1, 2*mib))
+		must(t, peer.NullStream().Launch(peer.Kernel("store"), one, imported, int32(3)), peer.CloseImport(imported))
+		rig.Equal(t, "the word that the peer stored", owner.ReadInt(p), 3)
+	}
+	eachPeerMachine(t, func(t *testing.T, variant string, linked bool) { check(t, rig.OpenVariant(t, variant), linked) })
+	t.Run("KFD 1.12", func(t *testing.T) { check(t, rig.OpenSim(t, "?gpus=2&kfd=1.12"), true) })
 }

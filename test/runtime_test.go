@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/rocgo/rocgo/hipapi"
+	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
 
@@ -139,9 +142,34 @@ func TestProperties(t *testing.T) {
 	rig.Equal(t, "gfx90a", p, hipapi.Properties{
 		Arch: "gfx90a:sramecc+:xnack-", Major: 9, Processor: "gfx90a", RenderNode: "/dev/dri/renderD128", LargeBAR: true,
 		ComputeUnits: 104, ClockMHz: 1700, WarpSize: 64, MaxThreadsPerBlock: 1024, MaxThreadsPerUnit: 2048,
+		L2CacheSize: 8 * mib, ECC: true, Revision: 1, HostAtomics: true, VirtualMemory: true, RegistersPerUnit: 131072,
 		SharedMemPerBlock: 65536, CopyEngines: 2, ImageSupport: true, MaxArray: [3]int{16384, 16384, 8192},
 		MemoryClockMHz: 1600, MemoryBusWidth: 4096, Multiprocessors: 104, CounterHz: 100e6,
 	})
 	p = value(rig.OpenSim(t, "gfx1100?bar=small&vram=1GiB").Properties())
 	rig.Equal(t, "gfx1100", [4]any{p.Arch, p.WarpSize, p.LargeBAR, p.TotalMemory}, [4]any{"gfx1100", 32, false, 1 << 30})
+}
+
+func TestPropertiesFollowTheMachine(t *testing.T) {
+	t.Setenv("HSA_XNACK", "1")
+	for variant, want := range map[string][3]bool{"gfx90a": {true, true, true}, "gfx90a?atomics=off&kfd=1.11": {}} {
+		p := value(rig.OpenSim(t, variant).Properties())
+		rig.Equal(t, "atomics, pageable and virtual memory on "+variant, [...]bool{p.HostAtomics, p.PageableMemoryAccess, p.VirtualMemory}, want)
+	}
+}
+
+// A wait that parks tells the monitor to listen, with an ioctl.
+func TestWaitsSpinAsLongAsTheyAreTold(t *testing.T) {
+	r := rig.OpenSim(t, "")
+	s, process := r.Stream(), value(kfd.Open(r.URI))
+	var parked atomic.Bool
+	gate := r.Busy(s)
+	process.Observe(func(record kfd.Record) {
+		if record.Ioctl == "SET_EVENT" {
+			parked.Store(true)
+		}
+	})
+	defer process.Observe(nil)
+	gate.Waits(t, func() error { return s.Synchronize(hipapi.WithSpin(r.Context(), time.Hour)) })
+	rig.Equal(t, "whether the wait has parked", parked.Load(), false)
 }

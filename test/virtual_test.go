@@ -99,7 +99,7 @@ func TestVirtualMemoryOnAPeer(t *testing.T) {
 		must(t, owner.MemMap(p, page, value(owner.MemCreate(page)), 0), owner.MemSetAccess(p, page, hipapi.MemAccessReadWrite), owner.Memset(p, 1, 4))
 		owner.Sync()
 		rig.Equal(t, "the word, copied without access", peer.ReadInt(p), 0x01010101)
-		if err := peer.MemSetAccess(p, page, hipapi.MemAccessReadWrite); !linked {
+		if err := peer.MemSetAccess(p, page, hipapi.MemAccessReadWrite); !linked || owner.WarnsOfPeerImports() {
 			fails(t, err, hipapi.ErrPeerAccessUnsupported)
 			return
 		}
@@ -107,4 +107,11 @@ func TestVirtualMemoryOnAPeer(t *testing.T) {
 		peer.Sync()
 		rig.Equal(t, "the word that the peer stored", owner.ReadInt(p), 3)
 	})
+}
+
+func TestVirtualMemoryStaysOffAHiveWhereTheKernelWouldWarn(t *testing.T) {
+	owner, page := rig.OpenSim(t, "gfx942?gpus=2&kfd=1.18"), hipapi.MemGranularity()
+	p := value(owner.MemAddressReserve(page, 0))
+	must(t, owner.MemMap(p, page, value(owner.MemCreate(page)), 0))
+	fails(t, owner.On(1).MemSetAccess(p, page, hipapi.MemAccessReadWrite), hipapi.ErrPeerAccessUnsupported, "xGMI")
 }

@@ -32,13 +32,18 @@ var fullSteps = []step{
 	{name: "shared memory", run: checkLDS},
 	{name: "atomics", run: checkAtomics},
 	{name: "scratch", run: checkScratch},
+	{name: "scratch given back", run: checkScratchReturn},
 	{name: "call stack", run: checkStack},
 	{name: "variables", run: checkVariables},
 	{name: "reloading", run: checkReloading},
 	{name: "pinned memory", run: checkPinned},
+	{name: "pinned pages", run: checkPinnedPages},
+	{name: "cached host memory", run: checkCachedHost},
+	{name: "slack", run: checkSlack},
 	{name: "interrupts", run: checkInterrupts},
 	{name: "full rings", run: checkFullRings},
 	{name: "streams and events", run: checkStreams},
+	{name: "copies beside held streams", run: checkHeldStreams},
 	{name: "unit masks", run: checkUnitMask},
 	{name: "timestamps", run: checkTimestamps},
 	{name: "host functions and values", run: checkHostOrder},
@@ -47,6 +52,8 @@ var fullSteps = []step{
 	{"graphs on streams", checkGraphs, hipapi.WithGraphMode(hipapi.GraphStreams)},
 	{name: "registered memory", run: checkRegistered},
 	{name: "managed memory", run: checkManaged},
+	{name: "coarse-grained memory", run: checkCoarseGrained},
+	{name: "properties", run: checkProperties},
 	{name: "fine-grained memory", run: checkFineGrained},
 	{"pitched memory by SDMA", checkPitchedBySDMA, hipapi.WithCopyEngine(hipapi.CopyEngineSDMA)},
 	{"pitched memory by kernel", checkPitched, hipapi.WithCopyEngine(hipapi.CopyEngineKernel)},
@@ -58,6 +65,8 @@ var fullSteps = []step{
 	{name: "maps", run: checkMaps},
 	{name: "peer copies", run: checkPeerCopies},
 	{name: "peer access", run: checkPeerAccess},
+	{name: "peer order", run: checkPeerOrder},
+	{name: "peer dma-bufs", run: checkPeerDMABuf},
 	{name: "printf", run: checkPrintf},
 	{name: "traps", run: checkTrap},
 }
@@ -134,6 +143,14 @@ func checkScratch(p *probe) {
 		t.apply(func(_ int, word uint32) uint32 { return word + word%size })
 	}
 	p.verify("the words", t)
+}
+
+// checkScratchReturn switches a queue off and on, after which its firmware must ask anew.
+func checkScratchReturn(p *probe) {
+	for range 2 {
+		checkScratch(p)
+		p.check(p.Trim())
+	}
 }
 
 func checkStack(p *probe) {

@@ -7,9 +7,16 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"reflect"
+	"strings"
 
 	"github.com/rocgo/rocgo/hipapi"
 )
+
+func addressOf(words []uint32) hipapi.DevicePtr {
+	return hipapi.DevicePtr(reflect.ValueOf(words).Pointer())
+}
 
 // checkRegistered uses a slice that starts and ends inside pages.
 func checkRegistered(p *probe) {
@@ -17,6 +24,7 @@ func checkRegistered(p *probe) {
 	p.check(p.HostRegister(hipapi.Host(words), 0))
 	ptr, err := p.HostGetDevicePointer(hipapi.Host(words))
 	p.check(err)
+	p.expect(ptr == addressOf(words), "kernels find the slice at %v, and the CPU at %v", ptr, addressOf(words))
 	p.mixInPlace("the slice", words, ptr)
 	p.check(p.HostUnregister(hipapi.Host(words)))
 }
@@ -144,6 +152,16 @@ func runImporter(ctx context.Context, name string, input io.Reader) error {
 	return p.err
 }
 
+func openDMABufs() (count int) {
+	descriptors, _ := filepath.Glob("/proc/self/fd/*")
+	for _, path := range descriptors {
+		if target, _ := os.Readlink(path); strings.Contains(target, "dmabuf") {
+			count++
+		}
+	}
+	return count
+}
+
 // checkVirtual maps one piece of memory twice.
 func checkVirtual(p *probe) {
 	size := hipapi.MemGranularity()
@@ -159,6 +177,7 @@ func checkVirtual(p *probe) {
 	t := p.twinAt(ptr, size/wordSize)
 	p.mix(p.NullStream(), twin{ptr.Add(size), t.want})
 	p.verify("the first mapping", t)
+	p.expect(openDMABufs() == 0, "mapped memory holds a descriptor")
 	p.check(p.MemUnmap(ptr, 2*size), physical.Release(), p.MemAddressFree(ptr))
 }
 
@@ -176,37 +195,4 @@ func checkArrays(p *probe) {
 		s.Memcpy3D(p.ctx, hipapi.Pitched{Ptr: hipapi.Host(got), Pitch: whole.Width}, hipapi.Pitched{Ptr: array}, whole, hipapi.MemcpyDefault))
 	t.apply(func(i int, word uint32) uint32 { return word + uint32(i/width<<8|i%width) })
 	p.check(compare("the texels", got, t.want), array.Free())
-}
-
-// peer returns the next device, so that all of them in turn make a ring, and some of its memory.
-func (p *probe) peer(words int) (*hipapi.Device, hipapi.DevicePtr) {
-	devices := p.runtime.Devices()
-	if len(devices) == 1 {
-		p.check(fmt.Errorf("%w: there is one GPU", errNotApplicable))
-	}
-	peer := devices[(p.Index()+1)%len(devices)]
-	ptr, err := peer.Malloc(words * wordSize)
-	p.check(err)
-	return peer, ptr
-}
-
-func checkPeerCopies(p *probe) {
-	const words = 1 << 19
-	_, far := p.peer(words)
-	if !p.check() {
-		return
-	}
-	t, back := p.twin(words), p.alloc(words)
-	p.copy(far, t.ptr, words)
-	p.copy(back, far, words)
-	p.verify("the words that came back", twin{back, t.want})
-}
-
-func checkPeerAccess(p *probe) {
-	peer, far := p.peer(smallWords)
-	if p.check() && p.offered(p.EnablePeerAccess(peer)) {
-		t := p.twinAt(far, smallWords)
-		p.mix(p.NullStream(), t)
-		p.verify("the peer's words", t)
-	}
 }

@@ -51,6 +51,18 @@ __device__ __attribute__((used)) u32 table[4] = {1, 2, 3, 4};
 __device__ __attribute__((used)) u32 *table_pointer = table;
 KERNEL look_up(u32 *words) { words[item()] = table_pointer[words[item()] % 4]; }
 
+// Reads a word, and tells the host so without a fence.
+KERNEL peek(const u32 *word, u32 *seen) {
+  __hip_atomic_store(seen, *word | 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM);
+}
+
+// Uses the GPU's own floating-point atomic, where it has one.
+KERNEL add_float(float *sum) {
+  [[clang::atomic(no_fine_grained_memory, no_remote_memory, ignore_denormal_mode)]] {
+    __hip_atomic_fetch_add(sum, 1.0f, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  }
+}
+
 // Tells the host that it runs, and then waits for its answer.
 KERNEL handshake(u32 *words) {
   __hip_atomic_store(&words[0], 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_SYSTEM);

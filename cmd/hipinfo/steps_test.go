@@ -30,7 +30,7 @@ func freshMachine(t *testing.T, uri string) string {
 
 func TestLongFullSelftest(t *testing.T) {
 	testenv.Long(t)
-	for _, machine := range append([]string{"gfx90a?gpus=2&kfd=1.11", "gfx1030?gpus=2&bar=small&sdma=1&atomics=off", "gfx1100?apu=on"}, gpucc.Simulated...) {
+	for _, machine := range append([]string{"gfx90a?gpus=2&kfd=1.11", "gfx906?gpus=2&kfd=1.11&quirks=on", "gfx1030?gpus=2&bar=small&sdma=1&atomics=off", "gfx1100?apu=on"}, gpucc.Simulated...) {
 		t.Run(machine, func(t *testing.T) {
 			s := selftest{steps: fullSteps, timeout: 2 * time.Minute}
 			if s.run(t.Context(), freshMachine(t, "sim://"+machine)); !s.result.OK {

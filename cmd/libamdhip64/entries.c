@@ -4,8 +4,8 @@
 
 #include "library.h"
 
-status _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j(uintptr_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t a4, uint32_t a5, uint32_t a6, size_t a7, uintptr_t a8, void *a9, void *a10, uintptr_t a11, uintptr_t a12) {
-	struct { uintptr_t a0; uint32_t a1; uint32_t a2; uint32_t a3; uint32_t a4; uint32_t a5; uint32_t a6; size_t a7; uintptr_t a8; void *a9; void *a10; uintptr_t a11; uintptr_t a12; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12};
+status _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j(uintptr_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t a4, uint32_t a5, uint32_t a6, size_t a7, uintptr_t a8, void *a9, void *a10, uintptr_t a11, uintptr_t a12, uint32_t a13) {
+	struct { uintptr_t a0; uint32_t a1; uint32_t a2; uint32_t a3; uint32_t a4; uint32_t a5; uint32_t a6; size_t a7; uintptr_t a8; void *a9; void *a10; uintptr_t a11; uintptr_t a12; uint32_t a13; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13};
 	return call(1, &a, NULL_STREAM);
 }
 
@@ -320,8 +320,8 @@ status hipEventSynchronize(uintptr_t a0) {
 	return call(60, &a, NULL_STREAM);
 }
 
-status hipExtLaunchKernel(uintptr_t a0, dim3 a1, dim3 a2, void *a3, size_t a4, uintptr_t a5, uintptr_t a6, uintptr_t a7) {
-	struct { uintptr_t a0; dim3 a1; dim3 a2; void *a3; size_t a4; uintptr_t a5; uintptr_t a6; uintptr_t a7; } a = {a0, a1, a2, a3, a4, a5, a6, a7};
+status hipExtLaunchKernel(uintptr_t a0, dim3 a1, dim3 a2, void *a3, size_t a4, uintptr_t a5, uintptr_t a6, uintptr_t a7, uint32_t a8) {
+	struct { uintptr_t a0; dim3 a1; dim3 a2; void *a3; size_t a4; uintptr_t a5; uintptr_t a6; uintptr_t a7; uint32_t a8; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8};
 	return call(61, &a, NULL_STREAM);
 }
 
@@ -335,8 +335,8 @@ status hipExtMallocWithFlags(void *a0, size_t a1, uint32_t a2) {
 	return call(63, &a, NULL_STREAM);
 }
 
-status hipExtModuleLaunchKernel(uintptr_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t a4, uint32_t a5, uint32_t a6, size_t a7, uintptr_t a8, void *a9, void *a10, uintptr_t a11, uintptr_t a12) {
-	struct { uintptr_t a0; uint32_t a1; uint32_t a2; uint32_t a3; uint32_t a4; uint32_t a5; uint32_t a6; size_t a7; uintptr_t a8; void *a9; void *a10; uintptr_t a11; uintptr_t a12; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12};
+status hipExtModuleLaunchKernel(uintptr_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t a4, uint32_t a5, uint32_t a6, size_t a7, uintptr_t a8, void *a9, void *a10, uintptr_t a11, uintptr_t a12, uint32_t a13) {
+	struct { uintptr_t a0; uint32_t a1; uint32_t a2; uint32_t a3; uint32_t a4; uint32_t a5; uint32_t a6; size_t a7; uintptr_t a8; void *a9; void *a10; uintptr_t a11; uintptr_t a12; uint32_t a13; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13};
 	return call(1, &a, NULL_STREAM);
 }
 

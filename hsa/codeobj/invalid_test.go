@@ -142,7 +142,8 @@ func TestEveryTruncationIsRefused(t *testing.T) {
 	files := everyForm(bundleFor("gfx90a"))
 	files["host"] = hostWith(".hip_fatbin", files["plain"])
 	files["clang's bundle"] = kernelcase.Precompiled(kernelcase.Get(t, "globals_reloc"))
-	files["clang's object"] = must(Parse(files["clang's bundle"])).bundles[0][0].data
+	const gfx90a = 1
+	files["clang's object"] = must(Parse(files["clang's bundle"])).bundles[0][gfx90a].data
 	for name, data := range files {
 		if err := load(data); err != nil {
 			t.Fatalf("%s: %v", name, err)

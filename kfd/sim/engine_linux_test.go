@@ -167,8 +167,24 @@ func TestTransfers(t *testing.T) {
 	})
 }
 
+// A poll holds up what follows it on its own queue, and nothing on another.
+func TestAPollHoldsUpItsQueue(t *testing.T) {
+	r := newRig(t, "gfx1100?lag=0")
+	waiting, other := r.newSDMA(), r.newSDMA()
+	gate, behind, beside := r.newSignal(1), r.newSignal(1), r.newSignal(1)
+	waiting.submit(sdmaPoll(gate))
+	waiting.submit(sdmaDecrement(behind))
+	other.submit(sdmaDecrement(beside))
+	r.wait(beside)
+	if behind.value() == 0 {
+		t.Error("a packet passed the poll before it")
+	}
+	gate.set(0)
+	r.wait(behind)
+}
+
 func TestEnginesWaitForEachOther(t *testing.T) {
-	onEachTarget(t, "", func(t *testing.T, r *rig) {
+	onEachTarget(t, "polls=exact", func(t *testing.T, r *rig) {
 		q, s, l := r.newAQL(), r.newSDMA(), r.saxpy(ordered, vram)
 		x, y := l.buffer("x"), l.buffer("y")
 		input, output := r.upload(x.bytes(), host), r.alloc(y.size, host)

@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -81,8 +82,12 @@ func failure(_, _ uintptr, errno syscall.Errno) error {
 }
 
 func (systemCalls) Open(path string) (kfd.FD, error) {
-	fd, err := syscall.Open(path, syscall.O_RDWR|syscall.O_CLOEXEC, 0)
-	return kfd.FD(fd), err
+	for {
+		fd, err := syscall.Open(path, syscall.O_RDWR|syscall.O_CLOEXEC, 0)
+		if !errors.Is(err, syscall.EINTR) {
+			return kfd.FD(fd), err
+		}
+	}
 }
 
 func (systemCalls) Close(fd kfd.FD) error { return syscall.Close(int(fd)) }

@@ -96,7 +96,7 @@ func TestTopology(t *testing.T) {
 	}{
 		{"gfx942", "1/properties", []string{"simd_count 1216", "num_xcc 8", "cwsr_size 23203840", "ctl_stack_size 12288", "hive_id 0"}},
 		{"gfx1201", "1/properties", []string{"gfx_target_version 120001", "cwsr_size 30699520", "ctl_stack_size 28672"}},
-		{"gfx1030?kfd=1.11", "1/properties", []string{"num_cp_queues 8\nmax_engine_clk_fcompute 2660", "capability 537109120"}},
+		{"gfx1030?kfd=1.11", "1/properties", []string{"num_cp_queues 8\nmax_engine_clk_fcompute 2660", "capability 238208"}},
 		{"gfx90a?gpus=3", "3/io_links/2/properties", []string{"type 11", "node_from 3", "node_to 2"}},
 		{"gfx1100?gpus=2", "2/p2p_links/0/properties", []string{"type 2", "node_to 1"}},
 		{"gfx1100?gpus=2&bar=small", "2/properties", []string{"p2p_links_count 0", "drm_render_minor 129"}},

@@ -186,7 +186,7 @@ func TestKernelsDisagreeOnGFX1151(t *testing.T) {
 		{"old", 0x60000, 19185664, syscall.EINVAL}, {"old", 0x40000, 13942784, 0},
 	} {
 		r := newBareRig(t, board+"&savearea="+c.kernel)
-		r.config.Model = &config.Model{Generation: config.GFX11, CUs: 40, XCCs: 1, VGPRBytesPerCU: c.bytesPerCU}
+		r.config.Model = &config.Model{Generation: config.GFX11, CUs: 40, XCCs: 1, SIMDsPerCU: 2, WavesPerSIMD: 16, VGPRBytesPerCU: c.bytesPerCU}
 		q := r.planAQL()
 		q.args.CtxSaveRestoreSize = c.saveAreaBytes
 		wantErrno(t, fmt.Sprint(c.saveAreaBytes, " bytes, ", c.kernel), q.create(), c.want)

@@ -42,7 +42,7 @@ func (g *gpu) planAQL() *aqlQueue {
 	d := q.pointers.address
 	store64(d+8, q.ring.address)
 	store64(d+192, uint64(q.inactive))
-	for offset, value := range map[uint64]uint32{24: aqlSlots, 64: 0x10000, 68: 0x20000, 72: m.CUs - 1, 76: 31, 136: 128, 180: 2} {
+	for offset, value := range map[uint64]uint32{24: aqlSlots, 64: 0x10000, 68: 0x20000, 72: m.CUs - 1, 76: m.WavesPerSIMD*m.SIMDsPerCU - 1, 136: 128, 180: 2} {
 		store32(d+offset, value)
 	}
 	q.saveArea = g.alloc(uint64(sizes.Context+sizes.Debug)*uint64(m.XCCs), host)

@@ -86,6 +86,7 @@ func TestQueueRules(t *testing.T) {
 		}},
 		{"misaligned signal", "", words("64 aligned bytes", "its address"), func(r *rig) { r.newAQL().submit(barrier(0, r.newSignal(1)+8)) }},
 		{"signal of no kind", "", words("has kind 0"), func(r *rig) { r.newAQL().submit(barrier(0, signal(r.alloc(page, host).address))) }},
+		{"poll on an MI50", "gfx906", words("poll can end early"), func(r *rig) { r.newSDMA().submit(sdmaPoll(r.newSignal(1))) }},
 		{"barrier-value on a Radeon", "gfx1100", words("no barrier-value"), func(r *rig) { r.newAQL().submit(packet{2: 2}) }},
 		{"cache request of gfx9", "gfx1100", words("ACQUIRE_MEM has 8 words"), func(r *rig) {
 			r.newAQL().submit(r.pm4(0xc0055800, 0x28840000, 0xffffffff, 0xff, 0, 0, 0))

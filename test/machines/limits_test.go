@@ -1,6 +1,8 @@
 package machines
 
 import (
+	"errors"
+	"fmt"
 	"math"
 	"testing"
 
@@ -82,4 +84,36 @@ func TestLongGraphNodeLimit(t *testing.T) {
 		must(t, errOf(parent.Add(hipapi.ChildGraphNode(child))))
 	}
 	fails(t, errOf(parent.Add(node)), hipapi.ErrInvalidValue, "1048576")
+}
+
+// A GPU with any topology either works or is refused with a reason.
+func TestOddTopologies(t *testing.T) {
+	work := func(t *testing.T, changes map[string]uint64) error {
+		rt, err := hipapi.Open(hipapi.WithDriver(newMachine(t, mixed(t, gpu{target: "gfx942", changes: changes})).URI()))
+		if err != nil {
+			return err
+		}
+		defer func() { must(t, rt.Close()) }()
+		d := rt.DefaultDevice()
+		out, err := hipapi.HostSlice[uint32](d, 1, 0)
+		module, loadErr := d.LoadModule(rig.Kernels)
+		if err := errors.Join(err, loadErr, errOf(d.Properties())); err != nil {
+			return err
+		}
+		out[0] = 0
+		kernel := value(module.Kernel("scratch_16"))
+		_, _, _ = kernel.MaxPotentialBlockSize(0, 0)
+		if err := d.NullStream().Launch(kernel, rig.One, hipapi.Host(out), uint32(5), uint32(3)); err != nil {
+			return err
+		}
+		must(t, d.Synchronize(t.Context()))
+		rig.Equal(t, "the sum", out[0], 8)
+		return nil
+	}
+	must(t, work(t, map[string]uint64{"array_count": 4}))
+	for _, name := range []string{"array_count", "simd_arrays_per_engine", "num_xcc", "simd_count", "simd_per_cu", "max_slots_scratch_cu", "wave_front_size", "max_waves_per_simd", "lds_size_in_kb", "num_sdma_engines"} {
+		for _, n := range []uint64{0, math.MaxUint32} {
+			t.Run(fmt.Sprint(name, "=", n), func(t *testing.T) { t.Log(work(t, map[string]uint64{name: n})) })
+		}
+	}
 }

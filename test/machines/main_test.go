@@ -146,6 +146,7 @@ func works(t *testing.T, r *rig.Rig) {
 	want := rig.Noise(1, 64*kib)
 	p := r.Filled(want)
 	must(t, r.Stream().Launch(r.Kernel("store"), rig.One, p, int32(7)))
+	r.Sync() // else the number of SDMA queues would depend on timing
 	copy(want, []byte{7, 0, 0, 0})
 	rig.SameBytes(t, "the buffer", r.Read(p, len(want)), want)
 }

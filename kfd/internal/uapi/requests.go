@@ -62,8 +62,9 @@ const (
 
 // The requests of a render node.
 const (
-	DRM_IOCTL_GEM_CLOSE          = drmW | 8*sized | 0x09
-	DRM_IOCTL_PRIME_FD_TO_HANDLE = drmW | IOC_OUT | 12*sized | 0x2e
-	DRM_IOCTL_AMDGPU_INFO        = drmW | 32*sized | 0x45
-	DRM_IOCTL_AMDGPU_GEM_VA      = drmW | 40*sized | 0x48
+	DRM_IOCTL_GEM_CLOSE           = drmW | 8*sized | 0x09
+	DRM_IOCTL_PRIME_FD_TO_HANDLE  = drmW | IOC_OUT | 12*sized | 0x2e
+	DRM_IOCTL_AMDGPU_INFO         = drmW | 32*sized | 0x45
+	DRM_IOCTL_AMDGPU_GEM_METADATA = drmW | IOC_OUT | 288*sized | 0x46
+	DRM_IOCTL_AMDGPU_GEM_VA       = drmW | 40*sized | 0x48
 )

@@ -1,6 +1,14 @@
 package gpustub
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rocgo/rocgo/kfd/sim/internal/report"
+)
+
+// Some platforms fail on such a read (amdgpu_hdp_generic_flush).
+const ruleWriteOnly report.Rule = "the remapped HDP flush register must not be read"
 
 // The registers that all chips have in the same place. One that neither these nor the
 // chip names is plain storage.
@@ -11,6 +19,7 @@ const (
 	regBIOSStatus    register = 0x7
 	regVRAMSize      register = 0xde3
 	regPSPStatus     register = 0x16061
+	regHDPFlush      register = 0x7f000 / 4 // in the page that the driver lets processes map
 )
 
 // frameBufferBase is where the driver's address space has the VRAM of a hive's first GPU.
@@ -37,6 +46,9 @@ func (b *board) resetRegisters() {
 func (b *board) readRegister(r register) uint32 {
 	if r == regVRAMData {
 		return le.Uint32(b.indexedVRAM())
+	}
+	if r == regHDPFlush {
+		b.recorder.Add(report.Violation{Rule: string(ruleWriteOnly), Detail: "it was", Queue: fmt.Sprint("GPU ", b.index)})
 	}
 	if c := b.chip; c.clockCapture == 0 && (r == c.clockLow || r == c.clockHigh) {
 		b.captureClock()

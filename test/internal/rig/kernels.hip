@@ -22,6 +22,18 @@ KERNEL mix(u32 *dst, const u32 *src, u32 salt, u32 n) {
   if (i < n) dst[i] = dst[i] * 31 + src[i] + salt;
 }
 
+// Reads a word, and tells the host so without a fence.
+KERNEL peek(const u32 *word, u32 *seen) {
+  __hip_atomic_store(seen, *word | 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM);
+}
+
+// Uses the GPU's own floating-point atomic, where it has one.
+KERNEL add_float(float *sum) {
+  [[clang::atomic(no_fine_grained_memory, no_remote_memory, ignore_denormal_mode)]] {
+    __hip_atomic_fetch_add(sum, 1.0f, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  }
+}
+
 KERNEL sum_table(i32 *out) { *out = table[0] + table[1] + table[2] + table[3]; }
 
 KERNEL static_lds(i32 *out, i32 i) {

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"os"
 	"slices"
 	"testing"
 
@@ -62,6 +63,20 @@ func (r *Rig) NeedsAtomics() {
 func (r *Rig) LinkedTo(other *Rig) bool {
 	to := other.node().Index
 	return slices.ContainsFunc(r.node().Links, func(l kfd.Link) bool { return l.To == to && !l.NoPeerDMA })
+}
+
+// CopiesCanWait reports whether an SDMA queue may be made to wait for a kernel.
+func (r *Rig) CopiesCanWait() bool {
+	const gfx90a, gfx942 = 90010, 90402
+	version := r.node().GFXVersion
+	return version >= gfx942 || version == gfx90a && r.Has(kfd.FeatureSDMAEngine)
+}
+
+// WarnsOfPeerImports reports whether the device is in an xGMI hive, under a driver of
+// Linux's own that cannot map virtual memory across one.
+func (r *Rig) WarnsOfPeerImports() bool {
+	_, notAMDs := os.Stat("/sys/module/amdgpu/version")
+	return r.node().HiveID != 0 && r.process().Version().Minor >= 18 && (notAMDs != nil || r.Machine != nil)
 }
 
 // Second returns the same runtime with its second device, or skips.

@@ -45,7 +45,7 @@ func flatCopy(dst, src side, width, height int, kind copyKind) boxCopy {
 }
 
 func (c boxCopy) sides(d *device) (dst, src hipapi.Pitched, err error) {
-	if c.kind.hint() > hipapi.MemcpyDefault {
+	if c.kind > eitherWay && c.kind != withoutKernels {
 		return dst, src, hipapi.ErrInvalidMemcpyDirection
 	}
 	if dst, err = c.dst.pitched(d); err == nil {
@@ -60,7 +60,7 @@ func (t *thread) copyBox(c boxCopy) error {
 		if err != nil {
 			return err
 		}
-		return s.Memcpy3D(forever, dst, src, c.extent, c.kind.hint())
+		return s.Memcpy3D(s.device.waits(), dst, src, c.extent, c.kind.hint())
 	})
 }
 

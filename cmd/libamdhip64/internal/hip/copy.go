@@ -11,16 +11,10 @@ const (
 	deviceToHost   = copyKind(hipapi.MemcpyDeviceToHost)
 	deviceToDevice = copyKind(hipapi.MemcpyDeviceToDevice)
 	eitherWay      = copyKind(hipapi.MemcpyDefault)
-	// withoutKernels asks for a DMA engine. Here the runtime chooses.
-	withoutKernels copyKind = 1024
+	withoutKernels = copyKind(hipapi.MemcpyDeviceToDeviceNoCU)
 )
 
-func (k copyKind) hint() hipapi.MemcpyKind {
-	if k == withoutKernels {
-		k = deviceToDevice
-	}
-	return hipapi.MemcpyKind(k)
-}
+func (k copyKind) hint() hipapi.MemcpyKind { return hipapi.MemcpyKind(k) }
 
 func (t *thread) hipMemcpy(dst, src address, size int, kind copyKind) error {
 	return t.hipMemcpyWithStream(dst, src, size, kind, defaultStream)
@@ -28,7 +22,7 @@ func (t *thread) hipMemcpy(dst, src address, size int, kind copyKind) error {
 
 func (t *thread) hipMemcpyWithStream(dst, src address, size int, kind copyKind, h handle) error {
 	return t.on(h, func(s *stream) error {
-		return s.Memcpy(forever, s.device.pointer(dst, size), s.device.pointer(src, size), size, kind.hint())
+		return s.Memcpy(s.device.waits(), s.device.pointer(dst, size), s.device.pointer(src, size), size, kind.hint())
 	})
 }
 
@@ -93,7 +87,7 @@ func (d *device) inSymbol(symbol address, size, offset int, kind, away copyKind)
 	switch {
 	case err != nil:
 		return 0, err
-	case kind != away && kind != eitherWay && kind.hint() != hipapi.MemcpyDeviceToDevice:
+	case kind != away && kind != eitherWay && kind != deviceToDevice && kind != withoutKernels:
 		return 0, hipapi.ErrInvalidMemcpyDirection
 	}
 	return p + address(offset), require(size >= 0 && offset >= 0 && size <= whole-offset)

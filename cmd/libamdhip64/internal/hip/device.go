@@ -1,10 +1,13 @@
 package hip
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rocgo/rocgo/hipapi"
 )
@@ -31,12 +34,30 @@ type device struct {
 	heapLimit   atomic.Int64
 }
 
-// The flags of a device. Every wait spins briefly and then sleeps, whatever they say.
+// The flags of a device. The last two hold in any case: host memory is always mapped, and
+// scratch is kept until memory runs short.
 const (
+	scheduleAuto                                  = 0
 	scheduleSpin, scheduleYield, scheduleBlocking = 1, 2, 4
 	scheduleMask                                  = scheduleSpin | scheduleYield | scheduleBlocking
 	deviceMapHost, deviceKeepScratch              = 8, 16
 )
+
+// A wait that has spun for a second gains nothing by going on, and only a parked one hears of
+// some faults.
+var spinning, blocking = hipapi.WithSpin(forever, time.Second), hipapi.WithSpin(forever, 0)
+
+// waits returns the context of the device's waits. Unless the flags ask for more or less, they
+// spin briefly and then give up the CPU.
+func (d *device) waits() context.Context {
+	switch d.flags.Load() {
+	case scheduleSpin:
+		return spinning
+	case scheduleBlocking:
+		return blocking
+	}
+	return forever
+}
 
 func newDevice(gpu *hipapi.Device) *device {
 	const defaultHeapLimit = 8 << 20
@@ -47,7 +68,6 @@ func newDevice(gpu *hipapi.Device) *device {
 	p := d.adoptPool(gpu.DefaultPool())
 	d.defaultPool = p.handle
 	d.currentPool.Store(p)
-	d.flags.Store(scheduleSpin)
 	d.heapLimit.Store(defaultHeapLimit)
 	return d
 }
@@ -89,7 +109,7 @@ func (*thread) hipDeviceGetByPCIBusId(index *ordinal, id cString) error { //noli
 	return nil
 }
 
-func (t *thread) hipDeviceSynchronize() error { return t.device().Synchronize(forever) }
+func (t *thread) hipDeviceSynchronize() error { return t.device().Synchronize(t.device().waits()) }
 
 // As in HIP, a reset leaves modules and events.
 func (t *thread) hipDeviceReset() error {
@@ -110,18 +130,23 @@ func (t *thread) hipDeviceReset() error {
 			err = errors.Join(err, t.hipMemPoolDestroy(h))
 		}
 	}
-	d.flags.Store(scheduleSpin)
+	d.flags.Store(scheduleAuto)
 	return errors.Join(err, hooks.FreeAll(forever, d.Device, isManagedVariable))
 }
 
-func (t *thread) hipGetDeviceFlags(flags *uint32) { *flags = t.device().flags.Load() }
+// As in HIP, the automatic choice reads as spinning.
+func (t *thread) hipGetDeviceFlags(flags *uint32) {
+	*flags = cmp.Or(t.device().flags.Load(), scheduleSpin)
+}
 
-func (t *thread) hipSetDeviceFlags(flags uint32) error {
+func (t *thread) hipSetDeviceFlags(flags uint32) error { return t.device().setFlags(flags) }
+
+func (d *device) setFlags(flags uint32) error {
 	schedule := flags & scheduleMask
 	if flags&^(scheduleMask|deviceMapHost|deviceKeepScratch) != 0 || schedule&(schedule-1) != 0 {
 		return errInvalidValue
 	}
-	t.device().flags.Store(schedule)
+	d.flags.Store(schedule)
 	return nil
 }
 

@@ -21,8 +21,9 @@ var entries = [...]entry{
 			a10 list[address]
 			a11 handle
 			a12 handle
+			a13 uint32
 		})(p)
-		return t.hipExtModuleLaunchKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8, a.a9, a.a10, a.a11, a.a12)
+		return t.hipExtModuleLaunchKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8, a.a9, a.a10, a.a11, a.a12, a.a13)
 	}},
 	2: {"hipArray3DCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
@@ -497,8 +498,9 @@ var entries = [...]entry{
 			a5 handle
 			a6 handle
 			a7 handle
+			a8 uint32
 		})(p)
-		return t.hipExtLaunchKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7)
+		return t.hipExtLaunchKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8)
 	}},
 	62: {"hipExtLaunchMultiKernelMultiDevice", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {

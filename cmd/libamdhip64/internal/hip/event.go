@@ -22,7 +22,10 @@ func (t *thread) hipEventCreateWithFlags(out *handle, flags uint32) error {
 	if bits.OnesCount32(flags&eventFences) > 1 || flags&eventInterprocess != 0 && hipapi.EventFlags(flags)&hipapi.EventDisableTiming == 0 {
 		return errInvalidValue
 	}
-	e, err := t.device().NewEvent(hipapi.EventFlags(flags &^ (eventFences | eventInterprocess)))
+	if flags&eventInterprocess != 0 {
+		return errNotSupported
+	}
+	e, err := t.device().NewEvent(hipapi.EventFlags(flags &^ eventFences))
 	if err == nil {
 		*out = events.add(e)
 	}
@@ -56,8 +59,8 @@ func (*thread) hipEventQuery(h handle) error {
 	return events.with(h, func(e *hipapi.Event) error { return ready(e.Query()) })
 }
 
-func (*thread) hipEventSynchronize(h handle) error {
-	return events.with(h, func(e *hipapi.Event) error { return e.Synchronize(forever) })
+func (t *thread) hipEventSynchronize(h handle) error {
+	return events.with(h, func(e *hipapi.Event) error { return e.Synchronize(t.device().waits()) })
 }
 
 func (*thread) hipEventElapsedTime(milliseconds *float32, start, stop handle) error {

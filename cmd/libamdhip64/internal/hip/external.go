@@ -24,11 +24,15 @@ type externalDescriptor struct {
 	descriptor int32
 	_          [3]int32 // the rest of a union with Windows' handles
 	size       int
+	flags      uint32
 }
 
 // The descriptor stays the program's.
 func (t *thread) hipImportExternalMemory(out *handle, from *externalDescriptor) error {
-	const opaqueDescriptor = 1
+	const opaqueDescriptor, dedicated = 1, 1
+	if from.flags&^dedicated != 0 {
+		return errInvalidValue
+	}
 	if from.kind != opaqueDescriptor {
 		return errNotSupported
 	}
@@ -49,12 +53,13 @@ func (t *thread) hipImportExternalMemory(out *handle, from *externalDescriptor) 
 type externalRange struct {
 	_            structs.HostLayout
 	offset, size int
+	flags        uint32
 }
 
 // The pointer lasts until the memory is destroyed, and is not for hipFree.
 func (*thread) hipExternalMemoryGetMappedBuffer(out *address, h handle, r *externalRange) error {
 	return externalMemories.with(h, func(m *externalMemory) error {
-		if r.offset < 0 || r.size <= 0 || r.size > m.size-r.offset {
+		if r.flags != 0 || r.offset < 0 || r.size <= 0 || r.size > m.size-r.offset {
 			return errInvalidValue
 		}
 		*out = m.start + address(r.offset)

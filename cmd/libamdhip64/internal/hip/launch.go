@@ -105,12 +105,14 @@ func (t *thread) launch(p *kernelParams, h, start, stop handle) error {
 }
 
 func (t *thread) hipLaunchKernel(function handle, grid, block dim3, arguments list[address], sharedBytes int, h handle) error {
-	return t.hipExtLaunchKernel(function, grid, block, arguments, sharedBytes, h, 0, 0)
+	return t.hipExtLaunchKernel(function, grid, block, arguments, sharedBytes, h, 0, 0, 0)
 }
 
-// The last argument, which would let the kernel overtake others, is not read.
-func (t *thread) hipExtLaunchKernel(function handle, grid, block dim3, arguments list[address], sharedBytes int, h, start, stop handle) error {
-	if uint64(sharedBytes) > math.MaxUint32 {
+// anyOrder allows a kernel to overtake others, and does not make it.
+const anyOrder = 1
+
+func (t *thread) hipExtLaunchKernel(function handle, grid, block dim3, arguments list[address], sharedBytes int, h, start, stop handle, flags uint32) error {
+	if uint64(sharedBytes) > math.MaxUint32 || flags&^anyOrder != 0 {
 		return errInvalidValue
 	}
 	return t.launch(&kernelParams{function: function, grid: grid, block: block, arguments: arguments, sharedBytes: uint32(sharedBytes)}, h, start, stop)
@@ -129,14 +131,14 @@ func (t *thread) hipModuleLaunchKernel(function handle, gridX, gridY, gridZ, blo
 
 // Here the grid counts threads. One that ends in a partial block is not built.
 func (t *thread) hipExtModuleLaunchKernel(function handle, threadsX, threadsY, threadsZ, blockX, blockY, blockZ uint32, sharedBytes int,
-	h handle, arguments, extra list[address], start, stop handle) error {
+	h handle, arguments, extra list[address], start, stop handle, flags uint32) error {
 	block := dim3{x: min(blockX, threadsX), y: min(blockY, threadsY), z: min(blockZ, threadsZ)}
 	switch {
 	case function == 0:
 		return errInvalidHandle
 	case min(block.x, block.y, block.z) == 0:
 		return hipapi.ErrInvalidConfiguration
-	case uint64(sharedBytes) > math.MaxUint32:
+	case uint64(sharedBytes) > math.MaxUint32 || flags&^anyOrder != 0:
 		return errInvalidValue
 	case threadsX%block.x != 0 || threadsY%block.y != 0 || threadsZ%block.z != 0:
 		return errNotSupported

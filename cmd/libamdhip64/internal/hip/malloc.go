@@ -118,15 +118,29 @@ func (t *thread) hipMemGetInfo(free, total optional[int]) error {
 	return err
 }
 
-// In HIP the flag for read-only memory has the value of another, which asks for
-// coarse grain and lets kernels write. So neither can have an effect.
+// In HIP the flag for read-only memory has the value of the one for coarse grain, which
+// counts. The driver takes no I/O memory, and all that is not coarse-grained is uncached.
 func (t *thread) hipHostRegister(p address, size int, flags uint32) error {
-	const ioMemory = 4
+	const portable, mapped, ioMemory, uncached = 1, 2, 4, 0x80000000
 	b := p.bytes(size)
-	if !readable(b) {
+	if !readable(b) || flags&^(portable|mapped|ioMemory|registerCoarseGrained|uncached) != 0 {
 		return errInvalidValue
 	}
-	return t.device().HostRegister(hipapi.Host(b), hipapi.HostRegisterFlags(flags)&^(ioMemory|hipapi.HostRegisterReadOnly))
+	own := hipapi.HostRegisterFlags(flags & (portable | mapped))
+	if flags&(registerCoarseGrained|uncached) == registerCoarseGrained {
+		own |= hipapi.HostRegisterCoarseGrained
+	}
+	return t.device().HostRegister(hipapi.Host(b), own)
+}
+
+const registerCoarseGrained = 8
+
+// flagsOf returns the flags of an allocation in HIP's values.
+func flagsOf(a hipapi.PointerAttributes) uint32 {
+	if own := uint32(hipapi.HostRegisterCoarseGrained); a.Type == hipapi.AllocationHostRegistered && a.Flags&own != 0 {
+		return a.Flags&^own | registerCoarseGrained
+	}
+	return a.Flags
 }
 
 func (t *thread) hipHostUnregister(p address) error {
@@ -140,10 +154,6 @@ func (t *thread) hipMemPrefetchAsync(p address, size int, location int32, h hand
 }
 
 func (t *thread) hipMemAdvise(p address, size int, advice uint32, location int32) error {
-	const setCoarseGrain = 100
-	if advice == setCoarseGrain {
-		return errNotSupported
-	}
 	d := t.device()
 	return d.MemAdvise(d.pointer(p, size), size, hipapi.Advice(advice), hipapi.Location(location))
 }
@@ -157,16 +167,6 @@ func (t *thread) hipStreamAttachMemAsync(h handle, p address, size int, flags ui
 	})
 }
 
-func isCoarseGrained(a hipapi.PointerAttributes) bool {
-	switch {
-	case a.Type == hipapi.AllocationHost:
-		return hipapi.HostFlags(a.Flags)&hipapi.HostNonCoherent != 0
-	case a.Host != nil:
-		return false
-	}
-	return a.Flags == 0
-}
-
 func (t *thread) hipMemRangeGetAttribute(data address, dataSize int, attribute uint32, p address, size int) error {
 	const readMostly, preferredLocation, accessedBy, lastPrefetchLocation, coherency = 1, 2, 3, 4, 100
 	if data == 0 || dataSize == 0 || dataSize%4 != 0 || attribute != accessedBy && dataSize != 4 {
@@ -177,9 +177,9 @@ func (t *thread) hipMemRangeGetAttribute(data address, dataSize int, attribute u
 		return err
 	}
 	if attribute == coherency {
-		a := t.device().attributes(p)
-		values[0] = bit(isCoarseGrained(a))
-		return require(a.Type != hipapi.AllocationNone && size > 0)
+		grain, err := t.device().MemRangeGetCoherence(p.onDevice(), size)
+		values[0] = int32(grain)
+		return err
 	}
 	hints, err := t.device().MemRangeGetAttributes(p.onDevice(), size)
 	if err != nil {

@@ -53,7 +53,7 @@ func (t *thread) hipPointerGetAttributes(out *pointerAttributes, p address) erro
 	if err != nil {
 		return err
 	}
-	*out = pointerAttributes{device: ordinal(a.Device), onDevice: address(a.Ptr), onHost: addressOf(a.Host), managed: bit(a.Managed), flags: a.Flags}
+	*out = pointerAttributes{device: ordinal(a.Device), onDevice: address(a.Ptr), onHost: addressOf(a.Host), managed: bit(a.Managed), flags: flagsOf(a)}
 	switch {
 	case a.Type == hipapi.AllocationNone:
 		out.kind = memoryUnregistered
@@ -157,12 +157,15 @@ func (t *thread) hipMemPtrGetInfo(p address, size *int) error {
 func (t *thread) hipHostGetFlags(flags *uint32, p address) error {
 	a := t.device().attributes(p)
 	if a.Host != nil {
-		*flags = a.Flags
+		*flags = flagsOf(a)
 	}
 	return require(a.Host != nil)
 }
 
-func (t *thread) hipHostGetDevicePointer(out *address, p address, _ uint32) error {
+func (t *thread) hipHostGetDevicePointer(out *address, p address, flags uint32) error {
+	if flags != 0 {
+		return errInvalidValue
+	}
 	onDevice, err := t.device().HostGetDevicePointer(hipapi.Host(p.bytes(1)))
 	if err == nil {
 		*out = address(onDevice)

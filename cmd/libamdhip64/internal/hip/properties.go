@@ -43,21 +43,28 @@ type deviceProperties struct {
 	_                              [3]int32 // limits of cube maps
 	surfaceAlignment               int
 	concurrentKernels              int32
-	_                              int32 // ECC
+	ecc                            int32
 	pciBus, pciDevice, pciDomain   int32
 	_                              int32 // Windows' driver model
 	asyncEngines, unifiedAddresses int32
 	memoryClockKHz, memoryBusWidth int32
-	_                              [2]int32 // sizes of L2
+	l2Size                         int32
+	_                              int32 // the part of it that can be set aside
 	maxThreadsPerUnit, priorities  int32
 	globalL1, localL1              int32
 	sharedPerUnit                  int
 	registersPerUnit, managed      int32
-	_                              [5]int32 // boards, atomics on the host, speed of doubles, pageable memory
+	_                              int32 // boards of several GPUs
+	board, hostAtomics             int32
+	_                              int32 // speed of doubles
+	pageable                       int32
 	concurrentManaged              int32
-	_                              [4]int32 // preemption, registered addresses, cooperative launches
+	_                              int32 // preemption
+	registersInPlace               int32
+	_                              [2]int32 // cooperative launches
 	sharedPerBlockOptIn            int
-	_                              [2]int32 // the host's page tables, direct access to managed memory
+	_                              int32 // the host's page tables
+	directManaged                  int32
 	maxBlocksPerUnit               int32
 	_                              int32 // access policies
 	_                              int   // reserved shared memory
@@ -73,7 +80,7 @@ type deviceProperties struct {
 	_                              [2]uintptr // HDP registers
 	_                              [4]int32   // cooperative launches
 	largeBAR                       int32
-	_                              int32 // revision
+	revision                       int32
 }
 
 // legacyProperties is hipDeviceProp_tR0000, which IREE asks for.
@@ -87,7 +94,7 @@ type legacyProperties struct {
 	clockKHz, memoryClockKHz, memoryBusWidth int32
 	constantMemory                           int
 	major, minor, units                      int32
-	_                                        int32 // size of L2
+	l2Size                                   int32
 	maxThreadsPerUnit                        int32
 	_                                        int32 // compute mode
 	instructionClockKHz                      int32
@@ -106,13 +113,16 @@ type legacyProperties struct {
 	maxArray3D                               [3]int32
 	_                                        [2]uintptr // HDP registers
 	maxPitch, imageAlignment, pitchAlignment int
-	_                                        [7]int32 // time-outs, ECC, driver model, cooperative launches
+	_                                        int32 // kernels time out
+	ecc                                      int32
+	_                                        [5]int32 // driver model, cooperative launches
 	largeBAR                                 int32
-	_                                        int32 // revision
+	revision                                 int32
 	managed                                  int32
-	_                                        int32 // direct access to managed memory
+	directManaged                            int32
 	concurrentManaged                        int32
-	_                                        [2]int32 // pageable memory
+	pageable                                 int32
+	_                                        int32 // the host's page tables
 }
 
 // A description is all that never changes about a device.
@@ -130,13 +140,13 @@ func describe(d *hipapi.Device) (*description, error) {
 		instructions = 0b0_1001_0111_1111_1111
 		alignment    = 256
 		// AMD's numbers for every GPU.
-		asyncEngines, instructionClockKHz, registers = 8, 1_000_000, 65536
+		asyncEngines, instructionClockKHz = 8, 1_000_000
 	)
 	from, err := d.Properties()
 	if err != nil {
 		return nil, err
 	}
-	threads := int32(from.MaxThreadsPerBlock)
+	threads, registers := int32(from.MaxThreadsPerBlock), int32(from.RegistersPerUnit*(from.ComputeUnits/from.Multiprocessors))
 	p := deviceProperties{
 		totalMemory: from.TotalMemory, constantMemory: min(from.TotalMemory, math.MaxInt32), maxPitch: min(from.TotalMemory, math.MaxInt32),
 		sharedPerBlock: from.SharedMemPerBlock, sharedPerBlockOptIn: from.SharedMemPerBlock,
@@ -150,9 +160,11 @@ func describe(d *hipapi.Device) (*description, error) {
 		imageAlignment: alignment, pitchAlignment: alignment, surfaceAlignment: alignment, asyncEngines: asyncEngines,
 		integrated: bit(from.Integrated), largeBAR: bit(from.LargeBAR),
 		overlapsCopies: 1, mapsHostMemory: 1, concurrentKernels: 1, unifiedAddresses: 1, priorities: 1,
-		globalL1: 1, localL1: 1, managed: 1, concurrentManaged: 1, registersHostMemory: 1, pools: 1,
+		globalL1: 1, localL1: 1, managed: 1, concurrentManaged: 1, registersHostMemory: 1, registersInPlace: 1, pools: 1,
+		l2Size: int32(min(from.L2CacheSize, math.MaxInt32)), ecc: bit(from.ECC), revision: int32(from.Revision),
+		hostAtomics: bit(from.HostAtomics), pageable: bit(from.PageableMemoryAccess), directManaged: bit(from.DirectManagedAccess),
 	}
-	p.maxBlocksPerUnit = p.maxThreadsPerUnit / threads
+	p.maxBlocksPerUnit = p.maxThreadsPerUnit / p.warpSize
 	if width, height, depth := int32(from.MaxArray[0]), int32(from.MaxArray[1]), int32(from.MaxArray[2]); width > 0 {
 		p.maxSurface1D, p.maxSurface2D, p.maxSurface3D = width, [2]int32{width, height}, [3]int32{width, height, depth}
 		p.maxArray1D, p.maxArray2D, p.maxArray3D = p.maxSurface1D, p.maxSurface2D, p.maxSurface3D
@@ -164,6 +176,7 @@ func describe(d *hipapi.Device) (*description, error) {
 	if _, err := fmt.Sscanf(from.PCIAddress, "%x:%x:%x.", &p.pciDomain, &p.pciBus, &p.pciDevice); err != nil {
 		return nil, fmt.Errorf("the PCI address %q: %w", from.PCIAddress, err)
 	}
+	p.board = p.pciDevice
 	return &description{from, p, attributesOf(&p, from)}, nil
 }
 
@@ -183,7 +196,9 @@ func attributesOf(p *deviceProperties, from hipapi.Properties) map[int32]int32 {
 		83: clamp(p.constantMemory), 84: clamp(p.totalMemory), 85: p.unifiedAddresses, 87: p.warpSize,
 		88: p.pools, 90: p.registersHostMemory, 10002: clamp(p.maxSharedPerUnit), 10011: p.largeBAR,
 
-		89:    1,                       // virtual memory
+		0: p.ecc, 4: p.registersInPlace, 13: p.directManaged, 15: p.hostAtomics, 19: p.l2Size, 62: p.board, 65: p.pageable, 10012: p.revision,
+
+		89:    bit(from.VirtualMemory),
 		10013: 1,                       // waits for values
 		10014: bit(p.maxSurface1D > 0), // arrays
 		10015: p.units,
@@ -192,8 +207,7 @@ func attributesOf(p *deviceProperties, from hipapi.Properties) map[int32]int32 {
 	}
 	// Those of blank fields.
 	for _, attribute := range []int32{
-		0, 1, 4, 6, 7, 10, 11, 13, 15, 17, 18, 19, 22, 41, 42, 53, 62, 65, 66, 70, 73, 91,
-		10007, 10008, 10009, 10010, 10012,
+		1, 6, 7, 10, 11, 17, 18, 22, 41, 42, 53, 66, 70, 73, 91, 10007, 10008, 10009, 10010,
 	} {
 		attributes[attribute] = 0
 	}
@@ -236,7 +250,8 @@ func (*thread) hipGetDevicePropertiesR0000(out *legacyProperties, index ordinal)
 			pciDomain: p.pciDomain, pciBus: p.pciBus, pciDevice: p.pciDevice,
 			maxPitch: p.maxPitch, imageAlignment: p.imageAlignment, pitchAlignment: p.pitchAlignment,
 			concurrentKernels: p.concurrentKernels, mapsHostMemory: p.mapsHostMemory, integrated: p.integrated, largeBAR: p.largeBAR,
-			managed: p.managed, concurrentManaged: p.concurrentManaged,
+			managed: p.managed, concurrentManaged: p.concurrentManaged, directManaged: p.directManaged, pageable: p.pageable,
+			l2Size: p.l2Size, ecc: p.ecc, revision: p.revision,
 		}
 	})
 }

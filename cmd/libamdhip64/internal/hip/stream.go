@@ -177,7 +177,7 @@ func (t *thread) hipStreamQuery(h handle) error {
 }
 
 func (t *thread) hipStreamSynchronize(h handle) error {
-	return t.onSettled(h, func(s *stream) error { return s.Synchronize(forever) })
+	return t.onSettled(h, func(s *stream) error { return s.Synchronize(s.device.waits()) })
 }
 
 func (t *thread) hipLaunchHostFunc(h handle, function, data address) error {
@@ -209,10 +209,17 @@ func (t *thread) hipStreamWaitValue64(h handle, p address, value uint64, conditi
 	})
 }
 
-func (t *thread) hipStreamWriteValue32(h handle, p address, value, _ uint32) error {
+// Later releases of HIP have flags that add the value or subtract it.
+func (t *thread) hipStreamWriteValue32(h handle, p address, value, flags uint32) error {
+	if flags != 0 {
+		return errInvalidValue
+	}
 	return t.on(h, func(s *stream) error { return s.WriteValue32(p.onDevice(), value) })
 }
 
-func (t *thread) hipStreamWriteValue64(h handle, p address, value uint64, _ uint32) error {
+func (t *thread) hipStreamWriteValue64(h handle, p address, value uint64, flags uint32) error {
+	if flags != 0 {
+		return errInvalidValue
+	}
 	return t.on(h, func(s *stream) error { return s.WriteValue64(p.onDevice(), value) })
 }

@@ -78,7 +78,9 @@ func (t *thread) hipCtxCreate(context *handle, flags uint32, index ordinal) erro
 	if err != nil {
 		return errInvalidValue
 	}
-	d.flags.Store(flags)
+	if err := d.setFlags(flags); err != nil {
+		return err
+	}
 	l := t.locals()
 	*context, l.contexts = d.context, append(l.contexts, index)
 	return nil

@@ -12,7 +12,8 @@ type allocationProperties struct {
 	kind, handleTypes uint32
 	location          location
 	_                 uintptr // Windows' metadata
-	_                 uint32  // compression, RDMA and usage
+	compression       uint8
+	_                 [3]uint8 // RDMA, which all VRAM allows, and usage
 }
 
 func (p *allocationProperties) device() (*device, error) {
@@ -62,6 +63,9 @@ func (*thread) hipMemCreate(out *handle, size int, properties *allocationPropert
 	}
 	if flags != 0 {
 		return errInvalidValue
+	}
+	if properties.handleTypes != 0 || properties.compression != 0 {
+		return errNotSupported
 	}
 	memory, err := d.MemCreate(size)
 	if err == nil {

@@ -147,7 +147,7 @@ func modelOf(n *kfd.Node) *Model {
 	m := *models[max(i, 0)]
 	// Sizes that no GPU has would overflow the sums of the save area.
 	const mostUnits = 1024
-	m.NoEngines = i < 0 || n.ComputeUnits() > mostUnits || n.ComputeUnits() < n.XCCs || n.ShaderEngines() < n.XCCs
+	m.NoEngines = i < 0 || n.ComputeUnits() > mostUnits || n.ComputeUnits() < n.XCCs || n.ShaderEngines() > mostUnits
 	m.DeviceID, m.Version = n.DeviceID, v
 	if m.Capability &^= uapi.HSA_CAP_SRAM_EDCSUPPORTED; n.SRAMECC {
 		m.Capability |= uapi.HSA_CAP_SRAM_EDCSUPPORTED
@@ -155,7 +155,11 @@ func modelOf(n *kfd.Node) *Model {
 	if m.NoEngines {
 		return &m
 	}
-	m.CUs, m.XCCs, m.ShaderEngines = n.ComputeUnits(), n.XCCs, n.ShaderEngines()
+	if !n.QueueExceptions {
+		m.Capability &^= uapi.HSA_CAP_TRAP_DEBUG_FIRMWARE_SUPPORTED
+	}
+	// Whatever a topology says, each XCC has a shader engine.
+	m.CUs, m.XCCs, m.ShaderEngines = n.ComputeUnits(), n.XCCs, max(n.ShaderEngines()/n.XCCs, 1)*n.XCCs
 	m.SDMAEngines, m.XGMIEngines, m.QueuesPerEngine = n.SDMAEngines, n.SDMAXGMIEngines, cmp.Or(n.SDMAQueuesPerEngine, m.QueuesPerEngine)
 	if v == 90500 {
 		m.ExtraLDSBytes, m.NeedsEOP = 96<<10, true

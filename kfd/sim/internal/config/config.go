@@ -54,6 +54,10 @@ type Config struct {
 	SDMAQueues  int  // for each GPU and kind of engine
 	Events      int  // signal events
 
+	Exceptions bool // the firmware can report a queue's errors to the driver
+	Quirks     bool // it does what AMD's runtime puts up with, and few would expect
+	ExactPolls bool // no SDMA poll ends early, whatever the model
+
 	Cache          bool
 	SystemAcquire  bool // every dispatch must acquire at system scope
 	StrictMappings bool // the program maps through the driver, and is held to the rules of that
@@ -70,7 +74,7 @@ func (c Config) defaults() Config {
 	d := Config{
 		Model: m, GPUs: 1, VRAM: m.VRAM, GTT: 128 << 30, Peer: PeerPCIe, Atomics: true,
 		Minor: 17, SVM: c.Minor > 11, Queues: m.MaxQueues, SDMAQueues: maxSDMAQueues, Events: 4095,
-		Cache: true, Seed: 1, Lag: AutoLag,
+		Exceptions: true, Cache: true, Seed: 1, Lag: AutoLag,
 	}
 	switch {
 	case c.SmallBAR || c.APU:
@@ -98,6 +102,7 @@ var options = []option{
 	choice("cache", "off", "on", func(c *Config) *bool { return &c.Cache }),
 	{"eintr", "0, or a number of at least 2", parseEINTR, func(c *Config) string { return strconv.Itoa(c.Faults.InterruptEvery) }},
 	count("events", 0, 4095, func(c *Config) *int { return &c.Events }),
+	choice("exceptions", "off", "on", func(c *Config) *bool { return &c.Exceptions }),
 	count("fail", 0, math.MaxInt32, func(c *Config) *int { return &c.Faults.FailCall }),
 	count("gpus", 1, 64, func(c *Config) *int { return &c.GPUs }),
 	size("gtt", func(c *Config) *uint64 { return &c.GTT }),
@@ -111,7 +116,9 @@ var options = []option{
 	gpuSet("noaccess", func(c *Config) *GPUSet { return &c.NoAccess }),
 	gpuSet("norender", func(c *Config) *GPUSet { return &c.NoRender }),
 	{"peer", "xgmi, pcie or none", parsePeer, func(c *Config) string { return string(c.Peer) }},
+	choice("polls", "real", "exact", func(c *Config) *bool { return &c.ExactPolls }),
 	count("queues", 0, 255, func(c *Config) *int { return &c.Queues }),
+	choice("quirks", "off", "on", func(c *Config) *bool { return &c.Quirks }),
 	choice("savearea", "new", "old", func(c *Config) *bool { return &c.OldSaveArea }),
 	count("sdma", 0, maxSDMAQueues, func(c *Config) *int { return &c.SDMAQueues }),
 	{"seed", "an unsigned 64-bit number", parseSeed, func(c *Config) string { return strconv.FormatUint(c.Seed, 10) }},

@@ -22,7 +22,7 @@ var spellings = map[string]string{
 var refusals = map[string]string{
 	"kfd":                            "not of the form sim://TARGET",
 	"sim://gfx942/x":                 "not of the form sim://TARGET",
-	"sim://gfx900":                   `unknown target "gfx900": want one of gfx90a, gfx942`,
+	"sim://gfx900":                   `unknown target "gfx900": want one of gfx906, gfx90a, gfx942`,
 	"sim://?gpu=2":                   `unknown option "gpu": want one of acquire, apu`,
 	"sim://?gpus=0":                  `option gpus is "0": want a number from 1 to 64`,
 	"sim://?gpus=1&GPUS=2":           "option gpus is given more than once",
@@ -77,9 +77,10 @@ func FuzzParseURI(f *testing.F) {
 }
 
 // The sizes of gfx942 and gfx1201 are those that real boards show in sysfs. AMD's
-// runtime asks for all five.
+// runtime asks for all of them.
 func TestSaveArea(t *testing.T) {
 	want := map[string][3]uint32{
+		"gfx906": {20480, 20910080, 20975616},
 		"gfx90a": {36864, 63508480, 63639552}, "gfx942": {12288, 23203840, 186019840}, "gfx1030": {28672, 27881472, 27963392},
 		"gfx1100": {40960, 46047232, 46145536}, "gfx1201": {28672, 30699520, 30765056},
 	}

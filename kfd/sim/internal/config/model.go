@@ -12,7 +12,7 @@ const (
 )
 
 // Model is everything that differs between the simulated boards. The figures
-// are those that Linux shows for a real one.
+// are those that Linux shows for a real one, or for gfx906 follow from its source.
 type Model struct {
 	Target     string
 	Generation Generation
@@ -22,51 +22,61 @@ type Model struct {
 	Revision   uint32 // external_rev
 	AddrConfig uint32 // the GB_ADDR_CONFIG register
 
-	CUs, XCCs        uint32
-	ShaderEngines    uint32 // over all XCCs
-	ArraysPerEngine  uint32
-	CUsPerArray      uint32 // disabled ones included
-	SIMDsPerCU       uint32
-	WavesPerSIMD     uint32
-	WaveLanes        uint32
-	VGPRBytesPerCU   uint32
-	ExtraLDSBytes    uint32 // beyond 64 KiB; only the save area counts them
-	ClockMHz         uint32
-	CacheKiB         [3]uint32 // by level; zero where there is none
-	Capability       uint32
-	DebugProperties  uint32
-	Firmware         uint32
-	SDMAFirmware     uint32
-	MaxQueues        int // for one process
-	HardwareQueues   uint32
-	SDMAEngines      uint32
-	XGMIEngines      uint32
-	QueuesPerEngine  uint32
-	CopyCountBits    uint // of an SDMA linear copy
-	VRAM             uint64
-	MemoryBusBits    uint32
-	MemoryClockMHz   uint32
-	NeedsEOP         bool   // an AQL queue must have an end-of-pipe buffer
-	SDMA0Inbound     bool   // the first SDMA engine must not write to the host, or reach a peer
-	ScratchGranule   uint32 // the unit of COMPUTE_TMPRING_SIZE.WAVESIZE
-	WaveSizeBits     uint   // and its width
-	ScratchSwizzle   uint32 // the bit in the second word of the scratch descriptor
-	ScratchFormat    uint32 // the descriptor's last word
-	HostAlwaysDirect bool   // host memory bypasses L2 whatever its flags say
-	NoEngines        bool   // a captured GPU of a generation that is not simulated
+	CUs, XCCs         uint32
+	ShaderEngines     uint32 // over all XCCs
+	ArraysPerEngine   uint32
+	CUsPerArray       uint32 // disabled ones included
+	SIMDsPerCU        uint32
+	WavesPerSIMD      uint32
+	WaveLanes         uint32
+	VGPRBytesPerCU    uint32
+	ExtraLDSBytes     uint32 // beyond 64 KiB; only the save area counts them
+	ClockMHz          uint32
+	CacheKiB          [3]uint32 // by level; zero where there is none
+	Capability        uint32
+	DebugProperties   uint32
+	Firmware          uint32
+	SDMAFirmware      uint32
+	MaxQueues         int // for one process
+	HardwareQueues    uint32
+	SDMAEngines       uint32
+	XGMIEngines       uint32
+	QueuesPerEngine   uint32
+	CopyCountBits     uint // of an SDMA linear copy
+	VRAM              uint64
+	MemoryBusBits     uint32
+	MemoryClockMHz    uint32
+	NeedsEOP          bool   // an AQL queue must have an end-of-pipe buffer
+	SDMA0Inbound      bool   // the first SDMA engine must not write to the host, or reach a peer
+	ScratchGranule    uint32 // the unit of COMPUTE_TMPRING_SIZE.WAVESIZE
+	WaveSizeBits      uint   // and its width
+	ScratchSwizzle    uint32 // the bit in the second word of the scratch descriptor
+	ScratchFormat     uint32 // the descriptor's last word
+	HostAlwaysDirect  bool   // host memory bypasses L2 whatever its flags say
+	PollsEndEarly     bool   // an SDMA poll may end before its memory has changed
+	DropsFloatAtomics bool   // they do nothing on host memory that bypasses L2
+	NoEngines         bool   // a captured GPU of a generation that is not simulated
 }
 
 // ScratchSlotsPerCU is max_slots_scratch_cu, which is alike on all models.
 const ScratchSlotsPerCU = 32
 
-// models are an MI210, an MI300X, a Radeon RX 6900 XT, a 7900 XTX and a 9070 XT.
+// models are an MI50, an MI210, an MI300X, a Radeon RX 6900 XT, a 7900 XTX and a 9070 XT.
 var models = []*Model{{
+	Target: "gfx906", Generation: GFX9, Version: 90006, DeviceID: 0x66a1, Family: 141, Revision: 0x29, AddrConfig: 0x2a114042,
+	CUs: 60, XCCs: 1, ShaderEngines: 4, ArraysPerEngine: 1, CUsPerArray: 16, SIMDsPerCU: 4, WavesPerSIMD: 10, WaveLanes: 64,
+	VGPRBytesPerCU: 0x40000, ClockMHz: 1725, CacheKiB: [3]uint32{16, 4096, 0},
+	Capability: 0x2c73a280, DebugProperties: 470, Firmware: 472, SDMAFirmware: 145,
+	MaxQueues: 127, HardwareQueues: 24, SDMAEngines: 2, QueuesPerEngine: 8, CopyCountBits: 22,
+	VRAM: 17163091968, MemoryBusBits: 4096, MemoryClockMHz: 1000, NeedsEOP: true, PollsEndEarly: true,
+	ScratchGranule: 1024, WaveSizeBits: 13, ScratchSwizzle: 1 << 31, ScratchFormat: 0x00ea4fac,
+}, {
 	Target: "gfx90a", Generation: GFX9, Version: 90010, DeviceID: 0x740f, Family: 141, Revision: 0x3d, AddrConfig: 0x2a114042,
 	CUs: 104, XCCs: 1, ShaderEngines: 8, ArraysPerEngine: 1, CUsPerArray: 14, SIMDsPerCU: 4, WavesPerSIMD: 8, WaveLanes: 64,
 	VGPRBytesPerCU: 0x80000, ClockMHz: 1700, CacheKiB: [3]uint32{16, 8192, 0},
 	Capability: 746037888, DebugProperties: 470, Firmware: 92, SDMAFirmware: 9,
 	MaxQueues: 127, HardwareQueues: 24, SDMAEngines: 2, XGMIEngines: 3, QueuesPerEngine: 8, CopyCountBits: 30,
-	VRAM: 68702699520, MemoryBusBits: 4096, MemoryClockMHz: 1600, NeedsEOP: true, SDMA0Inbound: true,
+	VRAM: 68702699520, MemoryBusBits: 4096, MemoryClockMHz: 1600, NeedsEOP: true, SDMA0Inbound: true, DropsFloatAtomics: true,
 	ScratchGranule: 1024, WaveSizeBits: 13, ScratchSwizzle: 1 << 31, ScratchFormat: 0x00ea4fac,
 }, {
 	Target: "gfx942", Generation: GFX9, Version: 90402, DeviceID: 0x74a1, Family: 141, Revision: 0x47, AddrConfig: 0x2a114042,

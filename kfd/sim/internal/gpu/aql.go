@@ -111,8 +111,8 @@ func (a *aql) step() (bool, error) {
 		return true, err
 	}
 	a.active = nil
-	for a.retired < a.launched && a.at(a.retired).done {
-		a.retired++
+	if err := a.retire(); err != nil {
+		return true, err
 	}
 	progress := rang || ran || a.fetched+a.launched+a.retired != before
 	// A busy processor announces its read index only now and then.
@@ -123,6 +123,18 @@ func (a *aql) step() (bool, error) {
 		err = a.watch()
 	}
 	return progress, err
+}
+
+func (a *aql) retire() error {
+	before := a.retired
+	for a.retired < a.launched && a.at(a.retired).done {
+		a.retired++
+	}
+	if !a.engine.config.Quirks || a.retired == before || a.retired < a.rung || a.scratch.asked != 0 || a.scratch.usedOnce {
+		return nil
+	}
+	_, err := a.setInactive(queueDrained)
+	return err
 }
 
 func (a *aql) answerDoorbell() (bool, error) {

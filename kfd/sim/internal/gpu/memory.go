@@ -42,6 +42,9 @@ func (a *aql) Translate(address Address, access shader.Access) (shader.Span, err
 	if access&shader.Atomic != 0 && pages.Place == HostMemory && !pages.Cached && !a.engine.config.Atomics {
 		a.violate(ruleAtomics, "a kernel made one at %#x", address)
 	}
+	if access&shader.Float != 0 && pages.Place == HostMemory && !pages.Cached && a.device.model.DropsFloatAtomics {
+		a.violate(ruleFloatAtomics, "a kernel made one at %#x", address)
+	}
 	if pages.Cached {
 		return a.translateCached(address, pages, access), nil
 	}

@@ -24,6 +24,8 @@ const (
 	ruleEveryAcquire report.Rule = "every dispatch must acquire at system scope"
 	ruleCodeCache    report.Rule = "loaded code needs an instruction-cache invalidation before it runs"
 	ruleAtomics      report.Rule = "atomics on host memory need a host with PCIe atomics"
+	// LLVM's AMDGPUUsage, under "amdgpu.no.fine.grained.memory".
+	ruleFloatAtomics report.Rule = "floating-point atomic instructions do nothing on fine-grained host memory"
 
 	// ROCr's Isa::IsCompatible, and LLVM's AMDHSAKernelDescriptor.h.
 	ruleTarget report.Rule = "a kernel must be built for its GPU's processor and modes"
@@ -52,6 +54,9 @@ const (
 	ruleSDMAPacket   report.Rule = "an SDMA packet must be well formed"
 	ruleHDP          report.Rule = "SDMA needs an HDP flush before it reads VRAM to which the CPU can store"
 	ruleSDMACache    report.Rule = "SDMA transfers need a cache request before and after them from gfx10 on, and none on gfx9"
+
+	// ROCr's BlitSdma::SubmitCommand, in releases after 6.3.
+	ruleEarlyPoll report.Rule = "SDMA must not wait for memory on gfx900 to gfx90c, gfx90a apart, where a poll can end early"
 
 	// ROCr's DmaCopyOnEngine and DmaCopyStatus.
 	ruleInbound report.Rule = "the first SDMA engine of gfx90a may copy only from the host or within its GPU"

@@ -10,6 +10,8 @@ const (
 	needScratchWave64 = 0x1
 	needScratchWave32 = 0x400
 	reclaimScratch    = 0x200
+	// queueDrained is unknown to ROCr, which clears it. AMD's emulator writes it.
+	queueDrained = 0x10
 )
 
 // scratchFields are the words of an amd_queue_t that describe its scratch.
@@ -38,6 +40,7 @@ type scratchState struct {
 	usedOnce bool   // and that dispatch has been launched
 	asked    uint64 // the value in the inactive signal, while the queue is stalled
 	answered bool   // the copy is the answer to the stall of the next packet
+	repeated bool   // that stall has been made a second time
 	logged   loggedDescriptor
 }
 
@@ -80,6 +83,11 @@ func (a *aql) resumeScratch() (bool, error) {
 	if err != nil || s.asked == reclaimScratch && d.properties()&propertyScratchOnce != 0 {
 		return false, err
 	}
+	if a.engine.config.Quirks && s.asked != reclaimScratch && !s.repeated {
+		s.repeated = true
+		return false, a.askScratch(s.asked)
+	}
+	s.repeated = false
 	a.copyScratch(d)
 	s.answered, s.asked = s.asked != reclaimScratch, 0
 	return true, nil

@@ -42,6 +42,8 @@ func (s *sdma) poll() (bool, error) {
 		s.violate(ruleRearm, "the word at %#x went from 0 to %d", a, got)
 	case p[5]>>16&0xfff != pollForever:
 		s.violate(ruleSDMAPacket, "it gives up after %d tries, and the word at %#x is still %d", p[5]>>16&0xfff, a, got)
+	case s.device.model.PollsEndEarly && !s.engine.config.ExactPolls:
+		s.violate(ruleEarlyPoll, "the word at %#x is still %d", a, got)
 	default:
 		return false, nil
 	}

@@ -6,6 +6,7 @@ import "slices"
 // each simulated instruction set can decode. A sibling's code passes, because users
 // run that on purpose, through HSA_OVERRIDE_GFX_VERSION.
 var machines = map[string][]uint8{
+	"gfx906":  {0x2c, 0x2d, 0x2e, 0x2f, 0x31, 0x32, 0x51},
 	"gfx90a":  {0x3f},
 	"gfx942":  {0x4c, 0x4f, 0x5f},
 	"gfx1030": {0x36, 0x37, 0x38, 0x39, 0x3d, 0x3e, 0x45, 0x53},

@@ -20,6 +20,7 @@ type backing struct {
 	owner  *device
 	flags  allocFlags
 	offset uint64 // for mmap
+	tiling uint64 // as a graphics driver has described it
 	users  int
 	// allowed counts the handles by which each render node may map it.
 	allowed map[*file]int

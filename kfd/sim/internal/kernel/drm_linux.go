@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rocgo/rocgo/kfd/internal/uapi"
+	"github.com/rocgo/rocgo/kfd/sim/internal/config"
 	"github.com/rocgo/rocgo/kfd/sim/internal/gpu"
 	"github.com/rocgo/rocgo/kfd/sim/internal/hostmem"
 )
@@ -73,6 +74,7 @@ var drmHandlers = byNumber(
 	handle("DRM_PRIME_HANDLE_TO_FD", drmPrimeHandleToFD, call.primeExport),
 	handle("DRM_GEM_CLOSE", uapi.DRM_IOCTL_GEM_CLOSE, call.gemClose),
 	handle("DRM_AMDGPU_GEM_MMAP", drmGEMMmap, call.gemMmap),
+	handle("DRM_AMDGPU_GEM_METADATA", uapi.DRM_IOCTL_AMDGPU_GEM_METADATA, call.gemMetadata),
 	handle("DRM_AMDGPU_GEM_VA", uapi.DRM_IOCTL_AMDGPU_GEM_VA, call.gemVA),
 )
 
@@ -167,6 +169,12 @@ func (c call) primeImport(a *uapi.PrimeHandle) error {
 	if err != nil {
 		return err
 	}
+	if d := c.file.render; c.config.Minor >= minorHiveWarning && c.config.Peer == config.PeerXGMI && c.config.Topology == "" &&
+		d.vm == c.file && b.owner != d && b.flags.any(flagVRAM) {
+		c.violate(ruleHiveImport, nil, "GPU %d opened that of GPU %d", d.Index, b.owner.Index)
+		c.release(b)
+		return unix.EINVAL
+	}
 	for o := range c.file.gem.all() {
 		if o.backing == b {
 			c.release(b)
@@ -214,6 +222,22 @@ func (c call) gemMmap(a *gemMmapArgs) error {
 		return unix.ENOENT
 	}
 	a.HandleOrOffset = o.backing.offset
+	return nil
+}
+
+// gemMetadata is amdgpu_gem_metadata_ioctl, for the tiling alone and within a process.
+func (c call) gemMetadata(a *uapi.AMDGPUGEMMetadata) error {
+	o := c.file.gem.get(a.Handle - 1)
+	switch {
+	case o == nil:
+		return unix.ENOENT
+	case a.Op == uapi.AMDGPU_GEM_METADATA_OP_GET_METADATA:
+		a.Flags, a.TilingInfo, a.DataSizeBytes = 0, o.backing.tiling, 0
+	case a.Op == uapi.AMDGPU_GEM_METADATA_OP_SET_METADATA:
+		o.backing.tiling = a.TilingInfo
+	default:
+		return unix.EPERM
+	}
 	return nil
 }
 

@@ -34,11 +34,16 @@ func (i interrupts) Exception(q *gpu.Queue, code uint32) {
 	i.deliverException(q, q.DoorbellID, 1<<(code-1))
 }
 
+// reportsExceptions is kfd_topology_set_dbg_firmware_support.
+func (p *Process) reportsExceptions(d *device) bool {
+	return p.config.Exceptions && p.config.Minor >= minorDebugger && d.board.Model.Capability&uapi.HSA_CAP_TRAP_DEBUG_FIRMWARE_SUPPORTED != 0
+}
+
 // deliverException is kfd_set_dbg_ev_from_interrupt and send_exception_work_handler.
 func (i interrupts) deliverException(from *gpu.Queue, doorbellID uint32, mask uint64) bool {
 	i.recorder.Logf("exception queue=%d mask=%#x", from.ID, mask)
 	q := i.device.computeQueues.get(doorbellID - firstComputeDoorbell)
-	if !i.runtimeEnabled || q == nil {
+	if !i.runtimeEnabled || !i.reportsExceptions(i.device) || q == nil {
 		return false
 	}
 	var h uapi.ContextSaveAreaHeader

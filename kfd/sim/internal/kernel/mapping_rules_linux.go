@@ -14,6 +14,7 @@ import (
 type cpuMapping struct {
 	device   bool // it is not ordinary memory
 	buffer   bool // nor a page of /dev/kfd, which the kernel itself keeps from children
+	shared   bool // it is ordinary memory that a child does not copy
 	dontFork bool
 }
 
@@ -78,7 +79,7 @@ func (p *Process) checkKeptFromChildren(start, end hostmem.Addr, registering boo
 		return
 	}
 	for _, m := range p.mappings.Overlapping(start, end) {
-		if !m.Value.dontFork && (m.Value.buffer || registering) {
+		if !m.Value.dontFork && (m.Value.buffer || registering && !m.Value.shared) {
 			p.violate(ruleFork, nil, "the mapping at %#x has no MADV_DONTFORK", m.Start)
 		}
 	}

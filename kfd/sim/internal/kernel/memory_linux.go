@@ -384,6 +384,14 @@ func (c call) importDMABuf(a *uapi.ImportDMABufArgs) error {
 	if err != nil {
 		return err
 	}
+	switch {
+	case b.owner == d:
+	case c.config.Minor < minorForeignImport:
+		c.release(b)
+		return unix.EINVAL
+	default:
+		c.violate(ruleImportOnOwner, nil, "that of GPU %d was imported on GPU %d", b.owner.Index, d.Index)
+	}
 	a.Handle = c.addBuffer(&buffer{
 		device: d, address: gpu.Address(a.VAAddr), size: b.size, backing: b,
 		flags: b.flags&(flagVRAM|flagGTT) | flagWritable | flagExecutable,

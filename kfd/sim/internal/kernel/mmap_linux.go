@@ -47,7 +47,7 @@ func (p *Process) Mmap(addr kfd.Addr, length uint64, prot kfd.Prot, flags kfd.Ma
 		return 0, unix.ENOMEM
 	}
 	length = config.AlignUp(length, pageBytes)
-	kind, source, sourceOffset := cpuMapping{}, int(kfd.NoFD), uint64(0)
+	kind, source, sourceOffset := cpuMapping{shared: flags&unix.MAP_SHARED != 0}, int(kfd.NoFD), uint64(0)
 	if flags&unix.MAP_ANONYMOUS == 0 {
 		b, within, err := p.mappable(int(fd), offset, length, prot)
 		if err != nil {

@@ -20,17 +20,19 @@ const (
 	pageBytes = gpu.PageBytes
 
 	// The interface versions at which behaviour changes.
-	minorSVMSaveArea  = 11
-	minorWaitRestart  = 11 // an interrupted wait gives back the events that it has consumed
-	minorEmptyBuffer  = 12 // a size that rounding makes zero is refused as such
-	minorDebugger     = 13 // a process need not acquire every GPU, and sysfs has debug_prop
-	minorEventAge     = 14
-	minorResetData    = 15 // a wait returns the data of a hardware event
-	minorGEMMappings  = 15 // they are restored after an eviction
-	minorTrapOnTop    = 15 // the driver's trap handler has left the lowest addresses
-	minorQueueBuffers = 17 // CREATE_QUEUE checks and holds its buffers, and sysfs has their sizes
-	minorSDMAByEngine = 17
-	minorOpenRaces    = 18 // ACQUIRE_VM does not wait for the jobs of the render node's open
+	minorSVMSaveArea   = 11
+	minorWaitRestart   = 11 // an interrupted wait gives back the events that it has consumed
+	minorEmptyBuffer   = 12 // a size that rounding makes zero is refused as such
+	minorDebugger      = 13 // a process need not acquire every GPU, and sysfs has debug_prop
+	minorEventAge      = 14
+	minorResetData     = 15 // a wait returns the data of a hardware event
+	minorGEMMappings   = 15 // they are restored after an eviction
+	minorForeignImport = 15 // IMPORT_DMABUF takes the memory of another GPU
+	minorTrapOnTop     = 15 // the driver's trap handler has left the lowest addresses
+	minorQueueBuffers  = 17 // CREATE_QUEUE checks and holds its buffers, and sysfs has their sizes
+	minorSDMAByEngine  = 17
+	minorHiveWarning   = 18 // PRIME_FD_TO_HANDLE of an xGMI peer's VRAM warns and fails
+	minorOpenRaces     = 18 // ACQUIRE_VM does not wait for the jobs of the render node's open
 )
 
 // Process is the driver's state for this process. It implements [kfd.Driver].

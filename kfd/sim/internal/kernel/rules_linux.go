@@ -11,6 +11,13 @@ const (
 	ruleAcquiredForRestore report.Rule = "before KFD 1.13, a process with memory that can be evicted must have acquired every GPU"
 	ruleAcquiredForSVM     report.Rule = "shared virtual memory may reach only acquired GPUs, and with XNACK it reaches all"
 	ruleAcquiredForMES     report.Rule = "RUNTIME_ENABLE needs every gfx11 or later GPU acquired, and so awake"
+	// libhsakmt's hsaKmtCheckRuntimeDebugSupport.
+	ruleExceptions report.Rule = "RUNTIME_ENABLE needs the capability 0x20000000 on every GPU"
+	// libhsakmt's hsakmt_fmm_register_graphics_handle. Another GPU gets a stand-in in GTT, which
+	// the driver may satisfy by moving the memory out of VRAM (amdgpu_dma_buf_map).
+	ruleImportOnOwner report.Rule = "a dma-buf must be imported on the GPU that owns it"
+	// amdgpu_gem_object_open leads to the WARN_ON in amdgpu_dma_buf_map.
+	ruleHiveImport report.Rule = "from KFD 1.18 on, an acquired render node must not open the VRAM of an xGMI peer"
 	// The history in kfd_ioctl.h, and ROCr's CheckVirtualMemApiSupport.
 	ruleGEMVersion report.Rule = "GEM_VA on a compute process's addresses needs KFD 1.15"
 	// kfd_dev_is_large_bar.
@@ -24,7 +31,7 @@ const (
 	ruleAligned  report.Rule = "a buffer must be aligned to the largest power of two within its size, up to 2 MiB"
 	// libhsakmt's fmm_map_to_cpu and hsaKmtExportDMABufHandle. A child keeps buffers alive,
 	// and copy-on-write of a registered page stops every queue of its parent.
-	ruleFork report.Rule = "memory that a GPU uses must be kept from child processes"
+	ruleFork report.Rule = "memory that a GPU uses must be kept from child processes, unless it is ordinary shared memory"
 	// Anything else may be Go's heap, on which a forked child runs until its exec.
 	ruleOwnMapping report.Rule = "MAP_FIXED and MADV_DONTFORK are for the runtime's own mappings only"
 	// The kernel halves such a buffer, for gfx7 and gfx8.

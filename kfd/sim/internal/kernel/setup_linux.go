@@ -163,6 +163,11 @@ func (c call) runtimeEnable(a *uapi.RuntimeEnableArgs) error {
 	}
 	if enable {
 		c.checkAcquired(ruleAcquiredForMES, func(d *device) bool { return d.board.Model.Version >= 110000 })
+		for _, d := range c.devices {
+			if !c.reportsExceptions(d) && !d.board.Model.NoEngines {
+				c.violate(ruleExceptions, nil, "GPU %d lacks it", d.Index)
+			}
+		}
 	}
 	c.runtimeEnabled = enable
 	return nil

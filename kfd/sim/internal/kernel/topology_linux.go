@@ -152,6 +152,9 @@ func (p *Process) describeGPU(t tree, d *device, hostFlags uint32) {
 	if !p.config.SVM {
 		capability &^= uapi.HSA_CAP_SVMAPI_SUPPORTED
 	}
+	if !p.reportsExceptions(d) {
+		capability &^= uapi.HSA_CAP_TRAP_DEBUG_FIRMWARE_SUPPORTED
+	}
 	list := append(p.nodeProperties(n),
 		prop("max_engine_clk_fcompute", m.ClockMHz), prop("local_mem_size", 0), prop("fw_version", m.Firmware),
 		prop("capability", capability), prop("sdma_fw_version", m.SDMAFirmware),

@@ -136,7 +136,7 @@ func BenchmarkSaxpy(b *testing.B) {
 }
 
 func BenchmarkEmptyDispatch(b *testing.B) {
-	m := newMachine(b, &targets[0])
+	m := newMachine(b, targetNamed("gfx90a"))
 	l := m.rawKernel(m.encode("s_endpgm", 0), 1)
 	for b.Loop() {
 		d, err := m.core.Start(&m.queue, l)

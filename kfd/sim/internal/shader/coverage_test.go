@@ -14,7 +14,7 @@ var notImplemented = regexp.MustCompile(`mfma|wmma|_load_tr_` + // matrices
 	`|^image_.*(_|sample|gather)|^tbuffer|d16.*format|format_d16|^ds_bvh|^v_interp|^v_mullit|^v_screen|ordered_(count|add)|_gs_reg` + // images and graphics
 	`|^ds_gws|^s_barrier_(init|join|leave)|^s_get_barrier` + // other barriers than the group's
 	`|^s_cbranch_(join|._fork)|^s_setvskip|^s_setkill|^s_rfe_restore|^s_subvector|^s_alloc_vgpr|^s_scratch` +
-	`|_block$|^buffer_store_lds|^ds_condxchg|^v_mqsad_u32`)
+	`|_block$|^buffer_store_lds|^ds_condxchg|^ds_.*_src2_|^v_mqsad_u32`)
 
 // eachOpcode yields the first word of every instruction, without operands.
 func eachOpcode(target *Target, yield func(name string, layout isa.Layout, word uint32)) {

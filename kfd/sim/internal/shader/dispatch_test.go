@@ -54,7 +54,7 @@ func TestEveryGroupCanWaitForTheLast(t *testing.T) {
 }
 
 func TestBudgetBoundsAnEndlessLoop(t *testing.T) {
-	m := newMachine(t, &targets[0])
+	m := newMachine(t, targetNamed("gfx90a"))
 	reports := m.reports()
 	d := m.start(m.rawKernel(m.report(0).then(m.encode("s_branch", 0xfffd)), 1))
 	defer d.Release()
@@ -77,7 +77,7 @@ func TestPartialGroups(t *testing.T) {
 }
 
 func TestEndedWavesLeaveTheBarrier(t *testing.T) {
-	m := newMachine(t, &targets[0])
+	m := newMachine(t, targetNamed("gfx90a"))
 	// The last wave, which is partial, skips the barrier.
 	text := m.encode("s_cmp_eq_u32", uint32(isa.Zero)<<8|uint32(isa.Exec+1)).
 		then(m.encode("s_cbranch_scc1", 1), m.encode("s_barrier", 0), m.report(isa.Exec), m.end())
@@ -103,7 +103,7 @@ func TestCodeStaysStaleUntilInvalidated(t *testing.T) {
 }
 
 func TestKernargPreload(t *testing.T) {
-	m := newMachine(t, &targets[1])
+	m := newMachine(t, targetNamed("gfx942"))
 	prologue := slices.Repeat(m.end(), preloadPrologue/4)
 	l, reports := m.rawKernel(prologue.then(m.report(2), m.report(3), m.report(4), m.end()), 1), m.reports()
 	l.Kernarg, l.Grid[0] = m.alloc(le32(10, 11, 12, 13)), 2
@@ -116,7 +116,7 @@ func TestKernargPreload(t *testing.T) {
 }
 
 func TestOverlappingDispatchesShareScratch(t *testing.T) {
-	m := newMachine(t, &targets[0])
+	m := newMachine(t, targetNamed("gfx90a"))
 	m.provideScratch(1024, 3)
 	l, offsets := m.rawKernel(m.report(3).then(m.spin(), m.end()), 128), m.reports()
 	l.Kernarg, l.PrivateBytes = m.alloc(le32(0)), 16
@@ -138,7 +138,7 @@ func TestOverlappingDispatchesShareScratch(t *testing.T) {
 }
 
 func TestStartRefuses(t *testing.T) {
-	m := newMachine(t, &targets[0])
+	m := newMachine(t, targetNamed("gfx90a"))
 	if _, err := m.core.Start(&m.queue, &Launch{Descriptor: 0x1000}); !errors.Is(err, errUnmapped) {
 		t.Errorf("an unmapped descriptor gives %v", err)
 	}
@@ -176,7 +176,7 @@ func TestFaultsNameAddressAndInstruction(t *testing.T) {
 }
 
 func TestUnimplementedInstructionIsNamed(t *testing.T) {
-	m := newMachine(t, &targets[0])
+	m := newMachine(t, targetNamed("gfx90a"))
 	roundUp := m.encode("s_setreg_imm32_b32", uint32(modeRegister)|1<<11, 1)
 	for want, text := range map[string]code{
 		"v_mfma_f32_4x4x1f32":              m.encode("v_mfma_f32_4x4x1f32", 0, 0),

@@ -62,6 +62,7 @@ func (m *machine) loadRed(r resourceWords) (text code) {
 func TestImageLoadFollowsTheResource(t *testing.T) {
 	// 4 by 2 texels of one uint8, in rows that are 512 bytes apart.
 	resources := map[string]resourceWords{
+		"gfx906":  {1: 0x10100000, 0x00004003, 0x90000204, 0x003fe000},
 		"gfx90a":  {1: 0x10100000, 0x00004003, 0x90000204, 0x003fe000},
 		"gfx1030": {1: 0xc0500000, 0x80004000, 0x90000204, 0x000001ff},
 		"gfx1100": {1: 0xc0500000, 0x00004000, 0x90000204, 0x000001ff},

@@ -195,3 +195,11 @@ func pointers(addresses ...Address) (bytes []byte) {
 }
 
 func (m *machine) word(addr Address) uint32 { return binary.LittleEndian.Uint32(m.bytes(addr, 4)) }
+
+func targetNamed(name string) *Target {
+	target, err := TargetByName(name)
+	if err != nil {
+		panic(err)
+	}
+	return target
+}

@@ -18,6 +18,8 @@ const (
 	Execute
 	// Atomic marks a read-modify-write. It is a CPU atomic on the span's bytes.
 	Atomic
+	// Float marks an Atomic on floating-point numbers.
+	Float
 	// System marks an instruction whose cache bits are the strongest that its
 	// generation has, which is how compilers spell system scope: glc on gfx90a,
 	// gfx10 and gfx11, sc0 and sc1 on gfx942, SCOPE_SYS on gfx12. An atomic's

@@ -9,7 +9,7 @@ import (
 func TestGridThatIsNotResidentDeadlocks(t *testing.T) {
 	const groups = 9
 	for waves, want := range map[int]State{groups: Finished, groups - 1: Running} {
-		m := newMachine(t, &targets[0])
+		m := newMachine(t, targetNamed("gfx90a"))
 		l := m.rawKernel(m.report(m.groupID(0)).then(m.spin(), m.end()), 64)
 		l.Kernarg, l.Grid[0] = m.alloc(le32(0)), 64*groups
 		m.queue.ResidentWaves = waves

@@ -32,6 +32,10 @@ type Target struct {
 
 var targets = [...]Target{
 	{
+		processor: &isa.GFX906, traps: &gfx9Traps,
+		scratchBaseInSGPRs: true, zeroesHighHalf: true, cmpxWritesMask: true, doorbellMessage: true,
+	},
+	{
 		processor: &isa.GFX90A, traps: &gfx9Traps,
 		packedIDs: true, kernargPreload: true, scratchBaseInSGPRs: true,
 		zeroesHighHalf: true, cmpxWritesMask: true, doorbellMessage: true,

@@ -64,6 +64,9 @@ func newTransfer(in *isa.Instruction, action string) *transfer {
 			return nil
 		}
 		t.access |= Write | Atomic
+		if strings.Contains(name, "_f") || strings.HasPrefix(name, "f") {
+			t.access |= Float
+		}
 		t.size, t.returns, t.second = 4*t.atomic.Words, m.Returns, t.data+isa.Operand(t.atomic.Words)
 		return t
 	}

@@ -18,6 +18,7 @@ type Processor struct {
 
 // The processors whose opcodes are known.
 var (
+	GFX906  = Processor{Name: "gfx906", Generation: GFX9, opcodes: &gfx906Opcodes}
 	GFX90A  = Processor{Name: "gfx90a", Generation: GFX9, opcodes: &gfx90aOpcodes}
 	GFX942  = Processor{Name: "gfx942", Generation: GFX9, opcodes: &gfx942Opcodes, scopeBits: true}
 	GFX1030 = Processor{Name: "gfx1030", Generation: GFX10, opcodes: &gfx1030Opcodes}
@@ -27,7 +28,7 @@ var (
 
 // Processors returns every known processor.
 func Processors() []*Processor {
-	return []*Processor{&GFX90A, &GFX942, &GFX1030, &GFX1100, &GFX1201}
+	return []*Processor{&GFX906, &GFX90A, &GFX942, &GFX1030, &GFX1100, &GFX1201}
 }
 
 // Mnemonics returns a format's mnemonics, indexed by opcode. The caller must
