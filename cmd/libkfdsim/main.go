@@ -24,6 +24,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	_ "github.com/rocgo/rocgo/cmd/internal/sigstack"
+	"github.com/rocgo/rocgo/internal/setting"
 	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/kfd/sim"
 )
@@ -75,8 +76,20 @@ var current = sync.OnceValue(func() *system {
 	return s
 })
 
+// withExactPolls changes a default that the releases of AMD's runtime up to 6.3 would break.
+func withExactPolls(uri string) string {
+	if strings.Contains(strings.ToLower(uri), "polls=") {
+		return uri
+	}
+	separator := "?"
+	if strings.Contains(uri, "?") {
+		separator = "&"
+	}
+	return setting.Clean(uri) + separator + "polls=exact"
+}
+
 func newSystem(uri string) (*system, error) {
-	m, err := sim.Lookup(uri)
+	m, err := sim.Lookup(withExactPolls(uri))
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ func TestLongCopiesFillsStreamsAndEvents(t *testing.T) {
 
 func TestLongOtherMachines(t *testing.T) {
 	for _, machine := range []string{
-		"gfx90a?kfd=1.11", "gfx1030?kfd=1.6", "gfx1100?svm=off&bar=small", "gfx1201?svm=off&seed=2",
+		"gfx906?kfd=1.11", "gfx90a?kfd=1.11", "gfx1100?quirks=on", "gfx1030?exceptions=off", "gfx1030?kfd=1.6", "gfx1100?svm=off&bar=small", "gfx1201?svm=off&seed=2",
 		"gfx1100?atomics=off", "gfx1100?apu=on", "gfx942?lag=1ms&seed=3", "gfx90a?events=8",
 	} {
 		t.Run(machine, func(t *testing.T) {

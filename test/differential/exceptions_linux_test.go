@@ -13,9 +13,9 @@ const (
 )
 
 var exceptions = []exception{
-	{"Host memory is the driver's", every, ".* place", "userptr", "GTT"},
-	{"Host memory is the driver's", every, "compute queue: save area place", "SVM", "GTT"},
-	{"Host memory is the driver's", every, "compute queue: save area access", "", `writable\+executable\+coherent`},
+	{"Control data is the driver's", every, ".* place", "userptr", "GTT"},
+	{"Control data is the driver's", every, "compute queue: save area place", "SVM", "GTT"},
+	{"Control data is the driver's", every, "compute queue: save area access", "", `writable\+executable\+coherent`},
 	{"Pinned memory is uncached", every, `.*\(gate\): global_buffer at 0 access`, `writable\+executable\+coherent`, `writable\+executable\+coherent\+uncached`},
 	{"Pinned memory is uncached", every, `managed memory .* access`, `writable\+executable`, `writable\+executable\+coherent\+uncached`},
 	{"Registered memory is a user pointer", every, `registered memory .* place`, "SVM", "userptr"},

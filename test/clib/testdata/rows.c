@@ -126,15 +126,15 @@ static int among(int value, const int *list) {
 // These have the attributes, and the offsets in the two structs of properties, that the
 // manual lists as different.
 static int attribute_differs(int number) {
-	return among(number, (int[]){10, 11, 15, 19, 41, 42, 70, 76, 91, 10005, 10006, 10007, 10008, 10009, 10010, 10012, 10016, -1});
+	return among(number, (int[]){0, 4, 10, 11, 25, 41, 42, 70, 71, 72, 76, 91, 10005, 10006, 10007, 10008, 10009, 10010, 10016, -1});
 }
 
 static int property_differs(int offset) {
-	return among(offset, (int[]){412, 416, 484, 488, 492, 496, 500, 604, 616, 620, 640, 664, 688, 692, 760, 768, 1468, -1}) || (offset >= 1432 && offset < 1464);
+	return among(offset, (int[]){304, 412, 416, 484, 488, 492, 496, 500, 580, 604, 620, 640, 648, 684, 688, 692, 712, 760, 768, -1}) || (offset >= 1432 && offset < 1464);
 }
 
 static int legacy_property_differs(int offset) {
-	return among(offset, (int[]){340, 392, 656, 660, 664, 696, 700, 704, 708, 748, 752, 756, 760, 768, -1});
+	return among(offset, (int[]){272, 392, 656, 660, 664, 696, 700, 704, 708, 740, 748, 752, 756, 760, -1});
 }
 
 static const char *last_call;
