@@ -104,7 +104,7 @@ func TestCountsPerOperation(t *testing.T) {
 }
 
 func TestCountsOfStartAndLoad(t *testing.T) {
-	r := rig.OpenSim(t, "gfx942?lag=0")
+	r := rig.OpenSim(t, "gfx942?lag=0&kfd=1.17")
 	m, nothing := &meter{Rig: r}, func() error { return nil }
 	start := m.of(t, nothing, func() error { return r.Memcpy(r.Alloc(4), hipapi.Host(make([]byte, 4)), 4, hipapi.MemcpyDefault) })
 	rig.Equal(t, "the traffic up to the first copy", start, traffic{ioctls: 29, transfers: 1, doorbells: 1})

@@ -69,7 +69,7 @@ func TestMappedRegionLeavesItsNeighboursAlone(t *testing.T) {
 }
 
 func TestImportImage(t *testing.T) {
-	rig.NeedsOfRealDriver(t, kfd.FeatureExportDMABuf)
+	rig.NeedsOfDriver(t, kfd.FeatureExportDMABuf)
 	eachImageMachine(t, func(t *testing.T, variant string) {
 		r := openImages(t, variant)[0]
 		const size, offset = 8 * kib, 512

@@ -190,7 +190,7 @@ func TestVersionAndLastWriter(t *testing.T) {
 }
 
 func TestEveryKindOfMemory(t *testing.T) {
-	rig.NeedsOfRealDriver(t, kfd.FeatureExportDMABuf)
+	rig.NeedsOfDriver(t, kfd.FeatureExportDMABuf)
 	t.Setenv("HSA_XNACK", "1")
 	eachMemoryMachine(t, func(t *testing.T, variant string) {
 		f := openObjectRig(t, strings.Replace(variant, "?", "gfx942?", 1))

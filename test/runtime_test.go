@@ -3,14 +3,13 @@ package test
 import (
 	"flag"
 	"fmt"
+	"runtime"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/rocgo/rocgo/hipapi"
-	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
 
@@ -136,7 +135,7 @@ func TestFlags(t *testing.T) {
 }
 
 func TestProperties(t *testing.T) {
-	p := value(rig.OpenSim(t, "gfx90a").Properties())
+	p := value(rig.OpenSim(t, "gfx90a?kfd=1.17").Properties())
 	p.Name, p.UUID, p.PCIAddress, p.TotalMemory = "", "", "", 0
 	p.VRAM, p.GTT = 0, 0
 	rig.Equal(t, "gfx90a", p, hipapi.Properties{
@@ -152,24 +151,26 @@ func TestProperties(t *testing.T) {
 
 func TestPropertiesFollowTheMachine(t *testing.T) {
 	t.Setenv("HSA_XNACK", "1")
-	for variant, want := range map[string][3]bool{"gfx90a": {true, true, true}, "gfx90a?atomics=off&kfd=1.11": {}} {
+	for variant, want := range map[string][3]bool{"gfx90a?kfd=1.17": {true, true, true}, "gfx90a?atomics=off&kfd=1.11": {}} {
 		p := value(rig.OpenSim(t, variant).Properties())
 		rig.Equal(t, "atomics, pageable and virtual memory on "+variant, [...]bool{p.HostAtomics, p.PageableMemoryAccess, p.VirtualMemory}, want)
 	}
 }
 
-// A wait that parks tells the monitor to listen, with an ioctl.
 func TestWaitsSpinAsLongAsTheyAreTold(t *testing.T) {
-	r := rig.OpenSim(t, "")
-	s, process := r.Stream(), value(kfd.Open(r.URI))
-	var parked atomic.Bool
-	gate := r.Busy(s)
-	process.Observe(func(record kfd.Record) {
-		if record.Ioctl == "SET_EVENT" {
-			parked.Store(true)
+	r := rig.Open(t)
+	s, stacks := r.Stream(), make([]byte, mib)
+	waitsAre := func(state string) bool {
+		return strings.Contains(string(stacks[:runtime.Stack(stacks, true)]), "hsa.(*Signal)."+state)
+	}
+	for limit, want := range map[time.Duration]string{0: "park", time.Hour: "spin"} {
+		gate, done := r.Busy(s), make(chan error)
+		go func() { done <- s.Synchronize(hipapi.WithSpin(r.Context(), limit)) }()
+		rig.Pause()
+		for ctx := r.Context(); !waitsAre(want); rig.Pause() {
+			must(t, ctx.Err())
 		}
-	})
-	defer process.Observe(nil)
-	gate.Waits(t, func() error { return s.Synchronize(hipapi.WithSpin(r.Context(), time.Hour)) })
-	rig.Equal(t, "whether the wait has parked", parked.Load(), false)
+		gate.Open()
+		must(t, <-done)
+	}
 }

@@ -91,7 +91,7 @@ func TestChoosingADevice(t *testing.T) {
 }
 
 func TestOneOf64(t *testing.T) {
-	r := rig.OpenSim(t, "gfx942?gpus=64")
+	r := rig.OpenSim(t, "gfx942?gpus=64&"+linux612)
 	rig.Equal(t, "the number of devices", len(r.Runtime.Devices()), 64)
 	used := r.On(37)
 	works(t, used)

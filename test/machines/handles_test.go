@@ -135,7 +135,7 @@ var accepted = []string{
 }
 
 func TestBadHandlesGiveErrors(t *testing.T) {
-	r := rig.OpenSim(t, "gfx90a?gpus=2")
+	r := rig.OpenSim(t, "gfx90a?gpus=2&"+linux612)
 	live, ofPeer, stranger := newKit(r), newKit(r.On(1)), *r
 	bad := map[string]kit{"nil": {}, "zero": {}}
 	stranger.Reopen()

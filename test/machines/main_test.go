@@ -25,6 +25,9 @@ const (
 
 	anyWay = hipapi.MemcpyDefault
 
+	// linux612 is for a test whose outcome depends on the driver's version.
+	linux612 = "kfd=1.17"
+
 	// childVariable makes the test program one that reports on a driver instead.
 	childVariable = "ROCGO_TEST_CHILD_DRIVER"
 )
@@ -103,6 +106,9 @@ type gpu struct {
 func mixed(t *testing.T, gpus ...gpu) string {
 	files := map[string]*string{}
 	for i, g := range gpus {
+		if !strings.Contains(g.target, "?") {
+			g.target += "?" + linux612
+		}
 		tree := newMachine(t, g.target).Driver().Topology()
 		// Where a key is there twice, the later counts.
 		text := string(value(fs.ReadFile(tree, "nodes/1/properties"))) +
@@ -117,7 +123,7 @@ func mixed(t *testing.T, gpus ...gpu) string {
 	}
 	path := filepath.Join(t.TempDir(), "report.json")
 	must(t, os.WriteFile(path, value(json.Marshal(map[string]any{"topology": files})), 0o600))
-	return "?topology=" + url.QueryEscape(path)
+	return "?" + linux612 + "&topology=" + url.QueryEscape(path)
 }
 
 func onBus(bus uint64) gpu {

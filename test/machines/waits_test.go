@@ -102,7 +102,7 @@ func TestEveryWaitEnds(t *testing.T) {
 }
 
 func TestResetSparesTheOtherGPU(t *testing.T) {
-	r := rig.OpenSim(t, "?gpus=2")
+	r := rig.OpenSim(t, "?gpus=2&"+linux612)
 	other, s, e := r.On(1), r.Stream(), r.Event()
 	waiting := other.Stream()
 	r.Busy(s)
@@ -141,7 +141,7 @@ func TestWaitOutlivesItsInterrupt(t *testing.T) {
 
 // Each injected fault must really happen, or the tests above prove nothing.
 func TestInjection(t *testing.T) {
-	r := rig.OpenSim(t, "")
+	r := rig.OpenSim(t, "?"+linux612)
 	works(t, r)
 	driver := value(kfd.Open(r.URI))
 	var seen []string

@@ -18,7 +18,8 @@ import (
 var foreignNames = []string{
 	"HSA_OVERRIDE_GFX_VERSION_N", "PREFIX",
 	"RLIMIT_NOFILE", "VK_IMAGE_TILING_LINEAR", "DRM_FORMAT_MOD_LINEAR", "ApplyCustomizedPitchHeight",
-	"gcnArch", "sharedMemPerMultiprocessor", "unifiedAddressing",
+	"gcnArch", "sharedMemPerMultiprocessor", "unifiedAddressing", "persistingL2CacheMaxSize", "ECCEnabled",
+	"hipExtHostRegisterCoarseGrained", "hipExtAnyOrderLaunch", "hipMemAttachHost", "hipDeviceScheduleSpin", "hipDeviceScheduleYield",
 }
 
 // foreignPage names the cases of AMD's test suite throughout.

@@ -21,12 +21,14 @@ func (r *Rig) process() *kfd.Process {
 // Has reports whether the driver's version has a feature.
 func (r *Rig) Has(f kfd.Feature) bool { return r.process().Version().Has(f) }
 
-// NeedsOfRealDriver is [Rig.Needs] for a test that opens a lower floor.
-func NeedsOfRealDriver(t testing.TB, f kfd.Feature) {
+// NeedsOfDriver is [Rig.Needs] for a test that opens a lower floor.
+func NeedsOfDriver(t testing.TB, f kfd.Feature) {
 	t.Helper()
-	if !Simulated() {
-		(&Rig{t: t, URI: Driver()}).Needs(f)
+	r := &Rig{t: t, URI: Driver()}
+	if Simulated() {
+		r.URI = NewMachine(t, "").URI()
 	}
+	r.Needs(f)
 }
 
 // Needs skips the test on a driver that is too old for a feature.

@@ -141,8 +141,8 @@ func SimURI(t testing.TB, variant string) string {
 	}
 	if target == "" {
 		target = uri.Host
-		if changes.Get("peer") == "xgmi" && !strings.HasPrefix(target, "gfx9") {
-			target = "gfx942" // the later generations have no such link
+		if changes.Get("peer") == "xgmi" && target != "gfx90a" {
+			target = "gfx942" // the other boards have no such link
 		}
 	}
 	query.Set("mappings", "strict") // optional only because AMD's runtime maps past the driver
