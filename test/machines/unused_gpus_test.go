@@ -59,7 +59,8 @@ func TestOldKernelWithAGPUOutOfReach(t *testing.T) {
 		rig.Equal(t, "the ioctls", machine.Stats().Ioctls, 0)
 	}
 	// The kernel does not give a process what its cgroup denies.
-	works(t, rig.OpenSim(t, mixed(t, gpu{target: "gfx90a?kfd=1.11"}, gpu{target: "gfx90a", denied: true})+"&kfd=1.11"))
+	board := mixed(t, gpu{target: "gfx90a?kfd=1.11"}, gpu{target: "gfx90a", denied: true})
+	works(t, rig.OpenSim(t, strings.Replace(board, linux612, "kfd=1.11", 1)))
 }
 
 func TestXNACKStaysOffWithAGPUOutOfReach(t *testing.T) {
