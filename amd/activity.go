@@ -6,7 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/roc"
+	"github.com/rocgo/rocgo/roc/timeline"
 )
 
 // An Activity is the time that a GPU spent on one command, on the host's clock.
@@ -14,13 +16,16 @@ type Activity struct {
 	// Name is a kernel's name or the kind of command.
 	Name       string
 	Device     int
-	Queue      uint64 // see [HostQueue.ID]
+	Queue      timeline.Name
 	Start, End time.Time
+	// Dst and Src are the labels of the memory that a copy or a fill uses, if it has any.
+	Dst, Src string
 }
 
 // activityLog keeps measured commands until their timestamps are in.
 type activityLog struct {
 	observe func(Activity)
+	labelOf func(kfd.Addr) string // may be nil
 
 	mu      sync.Mutex
 	pending []*measurement
@@ -28,27 +33,43 @@ type activityLog struct {
 }
 
 type measurement struct {
-	name       string
+	activity   Activity
+	queue      *HostQueue
 	event      Event
 	start, end roc.Stamp
 }
 
 // measure submits a command between two timestamps.
-func (l *activityLog) measure(ctx context.Context, event Event, c *Command) error {
-	gpu, name := event.queue.gpu, c.Name()
-	if name == "" {
-		return c.submit(ctx, gpu)
+func (l *activityLog) measure(ctx context.Context, q *HostQueue, c *Command) error {
+	if c.Name() == "" {
+		return c.submit(ctx, q)
 	}
-	m := &measurement{name: name, event: event}
-	if err := gpu.Mark(ctx, &m.start); err != nil {
+	m := &measurement{queue: q, event: q.timeline.Current()}
+	m.activity = Activity{Name: c.Name(), Device: q.device.index, Queue: q.Name(), Dst: l.label(c.dst), Src: l.label(c.src)}
+	if err := q.gpu.Mark(ctx, &m.start); err != nil {
 		return err
 	}
-	if err := c.submit(ctx, gpu); err != nil {
+	if err := c.submit(ctx, q); err != nil {
 		return err
 	}
-	if err := gpu.Mark(context.WithoutCancel(ctx), &m.end); err != nil {
-		return err
+	if q.gpu.Mark(ctx, &m.end) != nil {
+		return nil //nolint:nilerr // The command is on its way, and only goes unmeasured.
 	}
+	_ = q.timeline.Unlocked(func() error { // a failure meanwhile is the event's to report
+		l.add(m)
+		return nil
+	})
+	return nil
+}
+
+func (l *activityLog) label(s roc.Span) string {
+	if l.labelOf == nil || s.Memory() == nil {
+		return ""
+	}
+	return l.labelOf(s.Addr())
+}
+
+func (l *activityLog) add(m *measurement) {
 	l.mu.Lock()
 	l.pending = append(l.pending, m)
 	due := len(l.pending) > l.flushAt
@@ -56,7 +77,6 @@ func (l *activityLog) measure(ctx context.Context, event Event, c *Command) erro
 	if due {
 		l.flush()
 	}
-	return nil
 }
 
 // flush reports what has completed.
@@ -64,18 +84,24 @@ func (l *activityLog) flush() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.pending = slices.DeleteFunc(l.pending, func(m *measurement) bool {
-		if !m.event.retired() {
+		if !m.event.Poll() {
 			return false
 		}
-		q := m.event.queue
-		start, err := q.device.agent().Time(m.start.Time)
-		if err != nil {
-			return true
-		}
-		if elapsed, err := q.device.agent().Elapsed(m.start.Time, m.end.Time); err == nil {
-			l.observe(Activity{Name: m.name, Device: q.device.index, Queue: q.id, Start: start, End: start.Add(elapsed)})
+		if m.event.Err() == nil && m.setTimes() == nil {
+			l.observe(m.activity)
 		}
 		return true
 	})
 	l.flushAt = 2*len(l.pending) + 64
+}
+
+func (m *measurement) setTimes() error {
+	agent := m.queue.device.agent()
+	start, err := agent.Time(m.start.Time)
+	if err != nil {
+		return err
+	}
+	elapsed, err := agent.Elapsed(m.start.Time, m.end.Time)
+	m.activity.Start, m.activity.End = start, start.Add(elapsed)
+	return err
 }

@@ -1,9 +1,11 @@
 package amd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 
 	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/roc"
@@ -25,8 +27,8 @@ const (
 	kindAwaitValue
 	kindFetch
 	kindUnmap
+	kindAbandon
 	kindBuffer
-	kindClose
 )
 
 // A Command is one step for a [HostQueue]. It is a plain value, made by the
@@ -97,7 +99,7 @@ func HostCopy(dst, src []byte) Command {
 
 // HostFunc calls f on another goroutine once all earlier commands are complete,
 // and holds later ones until it returns. So f must not wait for its own queue.
-// Its error is the command's.
+// Its error is the command's. It is not called if earlier work has failed.
 func HostFunc(f func() error) Command { return Command{kind: kindHostFunc, call: f} }
 
 // WriteValue stores an aligned word of 4 or 8 bytes in one piece.
@@ -111,16 +113,16 @@ func AwaitValue(word roc.Span, holds func(uint64) bool) Command {
 	return Command{kind: kindAwaitValue, src: word, holds: holds}
 }
 
-// borrowsMemory reports whether the command uses slices of its caller.
-func (c *Command) borrowsMemory() bool {
-	return c.kind == kindRead || c.kind == kindWrite || c.kind == kindHostCopy
+// blocksCaller reports whether the command uses slices that its caller wants back.
+func (c *Command) blocksCaller() bool {
+	return !c.recorded && (c.kind == kindRead || c.kind == kindWrite || c.kind == kindHostCopy)
 }
 
 // needsHost reports whether submitting the command involves waiting for the GPU
 // or for the program.
 func (c *Command) needsHost(d *Device) bool {
 	switch c.kind {
-	case kindRead, kindWrite, kindHostCopy, kindHostFunc, kindAwaitValue, kindClose:
+	case kindRead, kindWrite, kindHostCopy, kindHostFunc, kindAwaitValue:
 		return true
 	case kindCopy:
 		return d.gpu.CopyNeedsHost(c.dst, c.src, c.shape)
@@ -144,8 +146,9 @@ func (c Command) Clone() Command {
 	return c
 }
 
-func (c *Command) submit(ctx context.Context, gpu *roc.VirtualGPU) error {
-	switch c.kind {
+// submit is for the command that has the queue's turn.
+func (c *Command) submit(ctx context.Context, q *HostQueue) error {
+	switch gpu := q.gpu; c.kind {
 	case kindMarker:
 		return gpu.Mark(ctx, c.stamp)
 	case kindLaunch:
@@ -162,7 +165,8 @@ func (c *Command) submit(ctx context.Context, gpu *roc.VirtualGPU) error {
 		if err := gpu.Drain(ctx); err != nil {
 			return err
 		}
-		return c.call()
+		call := c.call
+		return q.timeline.Unlocked(func() error { return q.device.context.hostFuncs.call(call) })
 	case kindFetch:
 		return gpu.Fetch(ctx, c.mapping)
 	case kindUnmap:
@@ -172,9 +176,9 @@ func (c *Command) submit(ctx context.Context, gpu *roc.VirtualGPU) error {
 	case kindAwaitValue:
 		return gpu.AwaitValue(ctx, c.src, c.holds)
 	case kindBuffer:
-		return c.submitBuffer(ctx, gpu)
-	case kindClose:
-		return gpu.Close()
+		return c.submitBuffer(ctx, q)
+	case kindAbandon:
+		return c.mapping.Abandon()
 	}
 	return nil
 }
@@ -197,6 +201,14 @@ func (c *Command) transfer(ctx context.Context, gpu *roc.VirtualGPU) (err error)
 			return err
 		}
 	}
+}
+
+// describe names the command in an error.
+func (c *Command) describe() string {
+	if c.kind == kindLaunch {
+		return "the launch of " + strconv.Quote(c.Name())
+	}
+	return "the " + cmp.Or(c.Name(), "command")
 }
 
 // Name is a launch's kernel, or the kind of another command that keeps a GPU

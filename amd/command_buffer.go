@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/rocgo/rocgo/hsa"
-	"github.com/rocgo/rocgo/roc"
 )
 
 // A BufferMode is how a [CommandBuffer] reaches the GPU. Both give the same results.
@@ -66,7 +65,7 @@ func (b *CommandBuffer) snapshot() *CommandBuffer {
 }
 
 // submitBuffer goes on from where an earlier call has stopped.
-func (c *Command) submitBuffer(ctx context.Context, gpu *roc.VirtualGPU) error {
+func (c *Command) submitBuffer(ctx context.Context, q *HostQueue) error {
 	for b := c.buffer; c.submitted < len(b.commands); {
 		dispatches := b.dispatches[c.submitted:]
 		if end := slices.Index(dispatches, nil); end >= 0 {
@@ -74,11 +73,11 @@ func (c *Command) submitBuffer(ctx context.Context, gpu *roc.VirtualGPU) error {
 		}
 		var err error
 		if len(dispatches) > 0 {
-			err = gpu.Launch(ctx, dispatches...)
+			err = q.gpu.Launch(ctx, dispatches...)
 		} else {
 			next := b.commands[c.submitted]
 			next.held = c.held
-			err = next.submit(ctx, gpu)
+			err = next.submit(ctx, q)
 		}
 		if err != nil {
 			return err

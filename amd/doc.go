@@ -5,8 +5,9 @@
 // command that depends on the host, or on a command that does, is held instead,
 // with all that follow it on its queue, and a goroutine submits them when it can.
 // Nothing that needs the host thus ever enters a hardware queue, where it would
-// stop the other host queues that share it.
+// stop the other host queues that share it. Package timeline has that order, and
+// the rules for failures.
 //
-// Lock order: Pool.mu or QueueGroup.mu, then HostQueue.mu or the locks of
-// package roc. No lock is held across a wait.
+// Lock order: the context's objects token, then Pool.mu or activityLog.mu, then the
+// locks of package roc. Only the token is held across a wait.
 package amd

@@ -3,82 +3,50 @@ package amd
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
-	"sync"
-	"sync/atomic"
+	"fmt"
 
-	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/roc"
+	"github.com/rocgo/rocgo/roc/timeline"
 )
 
-// MaxHeldCommands is how many commands of one queue can be held on the host.
-// Enqueueing more blocks until the oldest is submitted.
-const MaxHeldCommands = 1 << 16
-
 // ErrQueueClosed is the error of a command enqueued after [HostQueue.Close].
-var ErrQueueClosed = errors.New("the queue is closed")
+var ErrQueueClosed = timeline.ErrClosed
 
 // A HostQueue runs commands in the order in which they were enqueued. Its methods
 // are safe for concurrent use.
 //
-// Each command draws a number, and may be submitted when the one before it has
-// been. If its turn has not come, it is left for whoever ends that one.
+// A command that fails after it has been enqueued takes the later ones with it, and all that
+// wait for their events. The queue starts afresh once a Finish has reported the failure.
 type HostQueue struct {
-	device *Device
-	group  *QueueGroup
-	gpu    *roc.VirtualGPU
-	agent  *hsa.Agent
-	id     uint64
-
-	enqueued atomic.Uint64
-	enlisted atomic.Bool // in group.busy
-	closed   atomic.Bool
-	watched  atomic.Bool // watchers is not empty
-
-	mu       sync.Mutex
-	held     map[roc.Tick]*heldCommand
-	watchers map[roc.Tick]chan struct{} // closed when that command is submitted
-	// followed has the last command of each other queue that this one waited for.
-	followed    map[*HostQueue]roc.Tick
-	pruneLength int
-}
-
-type heldCommand struct {
-	Command
-	after []Event
+	device   *Device
+	gpu      *roc.VirtualGPU
+	timeline *timeline.Timeline
 }
 
 // NewQueue adds a queue to the group. It takes a hardware queue only once it
 // has work for one.
 func (g *QueueGroup) NewQueue(config roc.QueueConfig) (*HostQueue, error) {
-	gpu, err := g.device.gpu.NewVirtualGPU(config)
+	gpu, err := g.device.gpu.NewVirtualGPU(config, &g.timelines)
 	if err != nil {
 		return nil, err
 	}
-	return &HostQueue{device: g.device, group: g, gpu: gpu, agent: g.device.agent(), id: g.device.context.queues.Add(1)}, nil
+	return &HostQueue{device: g.device, gpu: gpu, timeline: gpu.Timeline()}, nil
 }
 
-// ID returns a number that no other queue of the context has.
-func (q *HostQueue) ID() uint64 { return q.id }
+// Name returns the queue's label, and a number that no other queue of the context has.
+func (q *HostQueue) Name() timeline.Name { return q.timeline.Name() }
+
+// SetLabel names the queue in failures, faults and activities.
+func (q *HostQueue) SetLabel(label string) { q.timeline.SetLabel(label) }
 
 // Last returns the event of the last command enqueued so far.
-func (q *HostQueue) Last() Event { return Event{q, roc.Tick(q.enqueued.Load())} }
+func (q *HostQueue) Last() Event { return q.timeline.Last() }
+
+// Predecessors appends the events that the order of a group with a leader makes the next command wait for.
+func (q *HostQueue) Predecessors(events []Event) []Event { return q.timeline.Predecessors(events) }
 
 // Close refuses further commands. It does not wait: those enqueued still run.
-func (q *HostQueue) Close() error {
-	if q.closed.Swap(true) {
-		return ErrQueueClosed
-	}
-	last := q.Last()
-	idle := last.retired()
-	tick, command := q.draw(), Command{kind: kindClose}
-	if idle && tick == last.tick+1 {
-		return q.submit(context.Background(), tick, &command, nil)
-	}
-	q.hold(tick, &heldCommand{Command: command})
-	return nil
-}
+func (q *HostQueue) Close() error { return q.gpu.Close() }
 
 // Enqueue adds a command that starts when the queue's earlier commands and the
 // events in after are complete. It blocks only while a ring or the host's backlog
@@ -86,235 +54,125 @@ func (q *HostQueue) Close() error {
 //
 // The error of a command that had to be held comes from its event.
 func (q *HostQueue) Enqueue(ctx context.Context, c Command, after ...Event) (Event, error) {
-	if err := q.agent.Err(); err != nil {
+	if err := q.device.gpu.Err(); err != nil {
 		return Event{}, err
 	}
-	if len(after) > 0 {
-		var space [4]Event
-		after = q.unfollowed(space[:0], after)
+	if c.blocksCaller() {
+		return q.runInTurn(ctx, &c, after)
 	}
-	tick := q.draw()
-	event, blocking := Event{q, tick}, c.borrowsMemory() && !c.recorded
-	if len(after) > 0 && !blocking {
-		q.noteFollowed(after)
-	}
+	return q.enqueue(ctx, &c, after)
+}
 
-	var err error
-	switch {
-	case q.closed.Load():
-		err, after = ErrQueueClosed, nil
-	case blocking:
-		if err = q.awaitSubmitted(ctx, tick-1); err == nil {
-			return event, q.submit(ctx, tick, &c, after)
-		}
-	case q.gpu.Submitted() == tick-1 && !c.needsHost(q.device) && allSubmitted(after):
-		return event, q.submit(ctx, tick, &c, after)
-	case tick > MaxHeldCommands:
-		err = q.awaitSubmitted(ctx, tick-MaxHeldCommands)
-	}
+func (q *HostQueue) enqueue(ctx context.Context, c *Command, after []Event) (Event, error) {
+	event, hasTurn, err := q.timeline.Begin(ctx, after)
 	if err != nil {
-		c = Command{} // the number is drawn, and later commands wait for it
+		return Event{}, err
 	}
-	q.hold(tick, &heldCommand{c.Clone(), slices.Clone(after)})
-	return event, err
+	if hasTurn && event.Err() == nil && !c.needsHost(q.device) {
+		if err := q.submit(ctx, c); !errors.Is(err, roc.ErrMustWait) {
+			q.timeline.End()
+			return event, err
+		}
+	}
+	q.timeline.Hold(event, &heldCommand{c.Clone(), q})
+	return event, nil
+}
+
+// runInTurn submits a command from the caller's goroutine, however long that takes.
+func (q *HostQueue) runInTurn(ctx context.Context, c *Command, after []Event) (Event, error) {
+	event, err := q.timeline.Acquire(ctx, after...)
+	if err == nil {
+		if event.Err() == nil {
+			err = q.submit(ctx, c)
+		}
+		q.timeline.End()
+	}
+	if err != nil && event.Err() == nil {
+		return event, err
+	}
+	return event, event.Finish(ctx)
+}
+
+// Run enqueues a command and finishes its event. If ctx ends before the work ahead of the
+// command does, nothing has changed.
+func (q *HostQueue) Run(ctx context.Context, c Command, after ...Event) error {
+	if err := q.awaitIdle(ctx, after...); err != nil {
+		return err
+	}
+	event, err := q.Enqueue(ctx, c, after...)
+	if err != nil || c.blocksCaller() {
+		return err
+	}
+	return q.device.checked(event.Finish(ctx))
+}
+
+// awaitIdle waits on the host for what a new command would wait for, if ctx can end.
+func (q *HostQueue) awaitIdle(ctx context.Context, after ...Event) error {
+	if ctx.Done() == nil {
+		return nil
+	}
+	var space [8]Event
+	ahead := q.Predecessors(append(append(space[:0], q.Last()), after...))
+	if err := timeline.AwaitAll(ctx, ahead, Event.AwaitGPU); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
+
+// Finish is [timeline.Event.Finish] for the last command, and also fails if the device has.
+func (q *HostQueue) Finish(ctx context.Context) error { return q.device.checked(q.Last().Finish(ctx)) }
+
+// Query reports whether all commands are complete, and the failure that Finish would report.
+func (q *HostQueue) Query() (done bool, err error) {
+	status, err := q.Last().Status()
+	if status == Complete {
+		err = q.timeline.Unreported()
+	}
+	return status == Complete && err == nil, err
+}
+
+// ReportFault counts the queue's commands so far as reported, if the device has faulted. It is
+// for a caller who tells the program of the fault, which the queue then does not repeat after a Reset.
+func (q *HostQueue) ReportFault() {
+	last := q.Last()
+	if q.device.gpu.Err() != nil {
+		_ = last.Report()
+	}
 }
 
 // Join makes later commands wait for events, and returns an event that those and
 // the queue's earlier commands all precede. Where they already do, it adds nothing.
 func (q *HostQueue) Join(ctx context.Context, events ...Event) (Event, error) {
-	var space [4]Event
-	if events = q.unfollowed(space[:0], events); len(events) == 0 {
-		return q.Last(), nil
+	if err := q.device.context.Err(); err != nil {
+		return Event{}, err
 	}
-	return q.Enqueue(ctx, Command{}, events...)
+	return q.timeline.Join(ctx, events...)
 }
 
-func (q *HostQueue) draw() roc.Tick {
-	tick := roc.Tick(q.enqueued.Add(1))
-	if !q.enlisted.Load() {
-		q.group.enlist(q)
-	}
-	return tick
-}
-
-func allSubmitted(events []Event) bool {
-	for _, e := range events {
-		if !e.submitted() {
-			return false
-		}
-	}
-	return true
-}
-
-// submit runs a command whose turn it is, and starts on the held ones after it.
-func (q *HostQueue) submit(ctx context.Context, tick roc.Tick, c *Command, after []Event) error {
-	var err error
-	if c.kind == kindLaunch && len(after) == 0 && q.device.context.activity == nil {
-		err = q.gpu.Launch(ctx, c.dispatch) // as run would, by a shorter way
-	} else {
-		err = q.run(ctx, tick, c, after)
-	}
-	if err != nil && errors.Is(err, roc.ErrMustWait) {
-		q.hold(tick, &heldCommand{Command: c.Clone()})
-		return nil
-	}
-	if next := q.end(tick); next != nil {
-		go q.drain(tick+1, next)
-	}
-	return err
-}
-
-func (q *HostQueue) run(ctx context.Context, tick roc.Tick, c *Command, after []Event) error {
-	for _, e := range after {
-		if err := q.follow(ctx, e); err != nil {
-			if !c.borrowsMemory() || c.recorded {
-				q.gpu.Fail(tick, err) // later commands count on this wait
-			}
-			return err
-		}
-	}
+func (q *HostQueue) submit(ctx context.Context, c *Command) error {
 	if log := q.device.context.activity; log != nil {
-		return log.measure(ctx, Event{q, tick}, c)
+		return log.measure(ctx, q, c)
 	}
-	return c.submit(ctx, q.gpu)
+	return c.submit(ctx, q)
 }
 
-func (q *HostQueue) follow(ctx context.Context, e Event) error {
-	if err := e.queue.awaitSubmitted(ctx, e.tick); err != nil {
-		return err
-	}
-	return q.gpu.Follow(ctx, e.queue.gpu, e.tick)
+// A heldCommand is submitted by a goroutine of the timeline's.
+type heldCommand struct {
+	command Command
+	queue   *HostQueue
 }
 
-// end passes the turn on. It returns the next command if that is held.
-func (q *HostQueue) end(tick roc.Tick) *heldCommand {
-	q.gpu.EndCommand()
-	if roc.Tick(q.enqueued.Load()) == tick && !q.watched.Load() {
-		return nil
+func (h *heldCommand) Submit() error {
+	h.command.held = true
+	err := h.queue.submit(context.Background(), &h.command)
+	if err != nil {
+		return fmt.Errorf("%s on %v: %w", h.command.describe(), h.queue.Name(), err)
 	}
-	return q.handOver(tick)
+	return nil
 }
 
-func (q *HostQueue) handOver(tick roc.Tick) *heldCommand {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if submitted, ok := q.watchers[tick]; ok {
-		close(submitted)
-		delete(q.watchers, tick)
-		q.watched.Store(len(q.watchers) > 0)
-	}
-	next := q.held[tick+1]
-	delete(q.held, tick+1)
-	return next
-}
-
-// hold leaves a command to a goroutine: a new one if its turn has come, and else
-// the one that ends the command before it.
-func (q *HostQueue) hold(tick roc.Tick, c *heldCommand) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.gpu.Submitted() == tick-1 {
-		go q.drain(tick, c)
-		return
-	}
-	if q.held == nil {
-		q.held = make(map[roc.Tick]*heldCommand)
-	}
-	q.held[tick] = c
-}
-
-func (q *HostQueue) drain(tick roc.Tick, c *heldCommand) {
-	ctx := context.Background()
-	for ; c != nil; c, tick = q.end(tick), tick+1 {
-		c.held = true
-		err := q.run(ctx, tick, &c.Command, c.after)
-		if err == nil && q.isWatched(tick) {
-			// The watcher must not come to wait for the commands behind this one.
-			err = q.gpu.Mark(ctx, nil)
-		}
-		if err != nil {
-			q.gpu.Fail(tick, err)
-		}
-	}
-}
-
-func (q *HostQueue) isWatched(tick roc.Tick) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.watchers[tick] != nil
-}
-
-// awaitSubmitted blocks until a command has left the host.
-func (q *HostQueue) awaitSubmitted(ctx context.Context, tick roc.Tick) error {
-	if q.gpu.Submitted() >= tick {
-		return nil
-	}
-	select {
-	case <-q.watch(tick):
-		return nil
-	case <-q.agent.Done():
-		return q.agent.Err()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (q *HostQueue) watch(tick roc.Tick) <-chan struct{} {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if submitted, ok := q.watchers[tick]; ok {
-		return submitted
-	}
-	submitted := make(chan struct{})
-	// Either end sees this flag, or the check after it sees the command ended.
-	q.watched.Store(true)
-	if q.gpu.Submitted() >= tick {
-		q.watched.Store(len(q.watchers) > 0)
-		close(submitted)
-		return submitted
-	}
-	if q.watchers == nil {
-		q.watchers = make(map[roc.Tick]chan struct{})
-	}
-	q.watchers[tick] = submitted
-	return submitted
-}
-
-// Follows reports whether a command enqueued from now on is sure to start after
-// e, because e is on this queue or this queue has waited for it.
-func (q *HostQueue) Follows(e Event) bool {
-	if e.queue == q || e.queue == nil {
-		return true
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.followed[e.queue] >= e.tick
-}
-
-// unfollowed appends those events that still need a wait.
-func (q *HostQueue) unfollowed(needed, events []Event) []Event {
-	for _, e := range events {
-		done := e.seenComplete() && (e.queue == nil || e.queue.device == q.device)
-		if !done && !q.Follows(e) {
-			needed = append(needed, e)
-		}
-	}
-	return needed
-}
-
-func (q *HostQueue) noteFollowed(events []Event) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.followed == nil {
-		q.followed = make(map[*HostQueue]roc.Tick)
-	}
-	for _, e := range events {
-		q.followed[e.queue] = max(q.followed[e.queue], e.tick)
-	}
-	if len(q.followed) > q.pruneLength {
-		maps.DeleteFunc(q.followed, func(other *HostQueue, _ roc.Tick) bool {
-			return other.closed.Load() && other.Last().seenComplete()
-		})
-		q.pruneLength = 2*len(q.followed) + 16
+func (h *heldCommand) Skip() {
+	if kind := h.command.kind; kind == kindUnmap || kind == kindAbandon {
+		_ = h.command.mapping.Abandon() // the command's failure is the news
 	}
 }

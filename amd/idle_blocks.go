@@ -1,14 +1,21 @@
 package amd
 
 import (
+	"container/list"
 	"math"
+	"sync"
+	"sync/atomic"
 
 	"github.com/rocgo/rocgo/internal/ordered"
+	"github.com/rocgo/rocgo/roc/timeline"
 )
 
-// maxCandidates bounds the blocks of other queues that one allocation examines.
-// They come oldest first, so the rest are unlikely to be ready.
-const maxCandidates = 32
+// These bound what one allocation examines of the blocks that it cannot be sure to get.
+const (
+	maxReadyCandidates = 32
+	maxLanes           = 16
+	maxLaneCandidates  = 4
+)
 
 // idleKey orders blocks by queue, then by size, then by age.
 type idleKey struct{ queue, size, serial uint64 }
@@ -27,29 +34,48 @@ func (b *Block) sizeKey() idleKey { return idleKey{size: b.buffer.Size(), serial
 
 func (b *Block) queueKey() idleKey {
 	key := b.sizeKey()
-	if b.freed.queue != nil {
-		key.queue = b.freed.queue.id
+	if !b.freed.IsZero() {
+		key.queue = b.freed.Timeline().Name().ID
 	}
 	return key
 }
 
-// idleBlocks finds the best fit among a pool's freed blocks.
+// idleBlocks finds the best fit among a pool's freed blocks, under the pool's lock. A block is
+// pending until its free is seen to be complete, and then ready.
 type idleBlocks struct {
-	bySize, byQueue ordered.Map[idleKey, Block] // nil until a block is filed
+	byQueue, ready ordered.Map[idleKey, Block] // nil until a block is filed
 	// newest stays out of the maps for as long as it can, since a loop often asks for
 	// just what it has freed.
 	newest *Block
 	serial uint64
-	count  int
+
+	lanes       map[*timeline.Timeline]*lane
+	recentLanes list.List // of *lane; that of the last free is in front
+
+	// news has the lanes whose alarms have rung. Its lock is a leaf.
+	newsMu  sync.Mutex
+	news    []*lane
+	hasNews atomic.Bool
+	onNews  func()
 }
 
-func (s *idleBlocks) len() int { return s.count }
+// A lane is the pending blocks of one queue. It has an alarm set for the first, or is among the news.
+type lane struct {
+	timeline *timeline.Timeline
+	pending  list.List // of *Block, oldest first
+	place    *list.Element
+	ring     func()
+}
 
 func (s *idleBlocks) add(b *Block) {
 	s.file()
 	s.serial++
-	s.count++
 	s.newest, b.serial = b, s.serial
+}
+
+// mayHaveReady is false if no block can become ready but by an alarm.
+func (s *idleBlocks) mayHaveReady() bool {
+	return s.newest != nil || s.ready != nil && s.ready.Len() > 0
 }
 
 // file moves the newest block to the maps.
@@ -58,60 +84,171 @@ func (s *idleBlocks) file() {
 	if b == nil {
 		return
 	}
-	if s.bySize == nil {
-		s.bySize, s.byQueue = ordered.NewMap[idleKey, Block](idleKey.less), ordered.NewMap[idleKey, Block](idleKey.less)
+	if s.ready == nil {
+		s.byQueue = ordered.NewMap[idleKey, Block](idleKey.less)
+		s.ready = ordered.NewMap[idleKey, Block](idleKey.less)
+		s.lanes = make(map[*timeline.Timeline]*lane)
 	}
-	s.bySize.Set(b.sizeKey(), b)
-	s.byQueue.Set(b.queueKey(), b)
 	s.newest = nil
+	s.byQueue.Set(b.queueKey(), b)
+	if b.freed.SeenComplete() {
+		s.ready.Set(b.sizeKey(), b)
+		return
+	}
+	l, known := s.lanes[b.freed.Timeline()]
+	if !known {
+		l = s.newLane(b.freed.Timeline())
+	}
+	b.pending = l.pending.PushBack(b)
+	s.recentLanes.MoveToFront(l.place)
+	if !known {
+		s.advance(l)
+	}
+}
+
+func (s *idleBlocks) newLane(t *timeline.Timeline) *lane {
+	l := &lane{timeline: t}
+	l.place = s.recentLanes.PushFront(l)
+	l.ring = func() {
+		s.newsMu.Lock()
+		s.news = append(s.news, l)
+		s.hasNews.Store(true)
+		s.newsMu.Unlock()
+		s.onNews()
+	}
+	s.lanes[t] = l
+	return l
+}
+
+// advance makes the complete blocks of a lane without an alarm ready, and sets one or ends the lane.
+func (s *idleBlocks) advance(l *lane) {
+	for l.pending.Len() > 0 {
+		b := l.pending.Front().Value.(*Block)
+		if b.freed.Notify(l.ring) {
+			return
+		}
+		l.pending.Remove(b.pending)
+		b.pending = nil
+		s.ready.Set(b.sizeKey(), b)
+	}
+	s.recentLanes.Remove(l.place)
+	delete(s.lanes, l.timeline)
+}
+
+// update makes ready all blocks whose free has been seen to be complete.
+func (s *idleBlocks) update() {
+	s.file()
+	if !s.hasNews.Load() {
+		return
+	}
+	s.newsMu.Lock()
+	news := s.news
+	s.news = nil
+	s.hasNews.Store(false)
+	s.newsMu.Unlock()
+	for _, l := range news {
+		s.advance(l)
+	}
+}
+
+// poll is like update, but first looks at the signals of every queue that has pending blocks.
+func (s *idleBlocks) poll() {
+	s.file()
+	for t := range s.lanes {
+		t.Last().Poll()
+	}
+	s.update()
+}
+
+// requestFences makes sure that the pending blocks whose frees are submitted come to be seen
+// complete, and returns their bytes.
+func (s *idleBlocks) requestFences() (bytes uint64) {
+	for _, l := range s.lanes {
+		for e := l.pending.Front(); e != nil; e = e.Next() {
+			b := e.Value.(*Block)
+			if status, _ := b.freed.Status(); status != Queued {
+				bytes += b.buffer.Size()
+			}
+		}
+	}
+	return bytes
 }
 
 func (s *idleBlocks) remove(b *Block) {
-	if s.count--; b == s.newest {
+	switch {
+	case b == s.newest:
 		s.newest = nil
 		return
+	case b.pending != nil:
+		s.lanes[b.freed.Timeline()].pending.Remove(b.pending)
+		b.pending = nil
+	default:
+		s.ready.Delete(b.sizeKey())
 	}
-	s.bySize.Delete(b.sizeKey())
 	s.byQueue.Delete(b.queueKey())
 }
 
-// find returns the smallest block of at least size bytes and at most twice that:
-// one that q freed, or else one that usable accepts.
-func (s *idleBlocks) find(q *HostQueue, size uint64, usable func(*Block) bool) *Block {
-	if s.count == 0 {
+// find returns a block of at least size bytes and at most twice that: the smallest that q has
+// freed, or else one that usable accepts. Unless it is thorough, it examines only a few of those.
+func (s *idleBlocks) find(q *HostQueue, size uint64, thorough bool, usable func(*Block) bool) *Block {
+	if b := s.newest; b != nil && b.freed.Timeline() == q.timeline && b.buffer.Size() == size {
+		return b
+	}
+	s.update()
+	if s.byQueue == nil {
 		return nil
 	}
-	if b := s.newest; b != nil && b.freed.queue == q && b.buffer.Size() == size {
+	own := idleKey{queue: q.Name().ID, size: size}
+	if b := firstUsable(s.byQueue, (*Block).queueKey, own, 1, func(*Block) bool { return true }); b != nil {
 		return b
 	}
-	s.file()
-	fits := func(b *Block) bool { return b != nil && b.buffer.Size()-size <= size }
-	if b := s.byQueue.AtOrAbove(idleKey{queue: q.id, size: size}); fits(b) && b.freed.queue == q {
+	if b := firstUsable(s.ready, (*Block).sizeKey, idleKey{size: size}, maxReadyCandidates, usable); b != nil {
 		return b
 	}
-	from := idleKey{size: size}
-	for range maxCandidates {
-		b := s.bySize.AtOrAbove(from)
-		if !fits(b) {
+	for e, n := s.recentLanes.Front(), 0; e != nil && (thorough || n < maxLanes); e, n = e.Next(), n+1 {
+		other := idleKey{queue: e.Value.(*lane).timeline.Name().ID, size: size}
+		if b := firstUsable(s.byQueue, (*Block).queueKey, other, maxLaneCandidates, usable); b != nil {
+			return b
+		}
+	}
+	return nil
+}
+
+// firstUsable examines up to limit blocks that have the queue of want, and fit its size.
+func firstUsable(blocks ordered.Map[idleKey, Block], keyOf func(*Block) idleKey, want idleKey, limit int, usable func(*Block) bool) *Block {
+	from := want
+	for range limit {
+		b := blocks.AtOrAbove(from)
+		if b == nil || keyOf(b).queue != want.queue || b.buffer.Size()-want.size > want.size {
 			break
 		}
 		if usable(b) {
 			return b
 		}
-		from = b.sizeKey()
+		from = keyOf(b)
 		from.serial++
 	}
 	return nil
 }
 
-func (s *idleBlocks) largestFirst() []*Block {
+// largestReady returns the largest ready block of up to size bytes, or nil.
+func (s *idleBlocks) largestReady(size uint64) *Block {
+	if s.ready == nil {
+		return nil
+	}
+	return s.ready.AtOrBelow(idleKey{size: size, serial: math.MaxUint64})
+}
+
+func (s *idleBlocks) all() (blocks []*Block) {
 	s.file()
-	blocks := make([]*Block, s.count)
-	from := idleKey{size: math.MaxUint64}
-	for i := range blocks {
-		blocks[i] = s.bySize.AtOrBelow(from)
-		from = blocks[i].sizeKey()
-		from.serial--
+	if s.byQueue == nil {
+		return nil
+	}
+	for b := s.byQueue.AtOrAbove(idleKey{}); b != nil; {
+		blocks = append(blocks, b)
+		next := b.queueKey()
+		next.serial++
+		b = s.byQueue.AtOrAbove(next)
 	}
 	return blocks
 }

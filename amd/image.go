@@ -116,6 +116,9 @@ func (d *Device) ImportImage(file *os.File, offset uint64, config ImageConfig) (
 // imageLayout checks a configuration, and asks the first device that has image
 // hardware how it would lay the image out.
 func (c *Context) imageLayout(config ImageConfig) (layout hsa.Pitch, size uint64, err error) {
+	if err := c.Err(); err != nil {
+		return layout, 0, err
+	}
 	if config.Permission > WriteOnly {
 		return layout, 0, fmt.Errorf("%w: unknown permission %d", hsa.ErrInvalidImage, config.Permission)
 	}
@@ -218,29 +221,33 @@ func (i *Image) on(d *Device) (*deviceImage, error) {
 // Free waits for the commands that name the image or its memory, and ends it and
 // all its views. A buffer under it stays. If ctx ends first, nothing changes.
 func (i *Image) Free(ctx context.Context) error {
-	c, forever := i.memory.context, context.WithoutCancel(ctx)
-	var last Event
-	err := c.withObjects(ctx, func() error {
-		switch {
-		case i.freed:
-			return fmt.Errorf("the image: %w", roc.ErrFreed)
-		case i.maps > 0 || i.memory.parent == nil && i.memory.maps > 0:
-			return ErrMapped
+	for {
+		var pending Event
+		err := i.memory.context.withObjects(ctx, func() error {
+			switch {
+			case i.freed:
+				return fmt.Errorf("the image: %w", roc.ErrFreed)
+			case i.maps > 0 || i.memory.parent == nil && i.memory.maps > 0:
+				return ErrMapped
+			case !i.memory.last.SeenComplete():
+				pending = i.memory.last
+				return nil
+			}
+			return i.release()
+		})
+		if pending.IsZero() {
+			return err
 		}
-		i.freed, last = true, i.memory.last
-		return nil
-	})
-	if err != nil {
-		return err
+		if err := pending.Settle(ctx); err != nil {
+			return err
+		}
 	}
-	if err := last.wait(ctx); err != nil && ctx.Err() != nil {
-		return errors.Join(err, c.withObjects(forever, func() error {
-			i.freed = false
-			return nil
-		}))
-	}
-	if err = i.memory.Free(forever); errors.Is(err, roc.ErrFreed) {
-		err = nil // it went with the buffer
+}
+
+func (i *Image) release() (err error) {
+	i.freed = true
+	if !i.memory.freed { // or it went with the buffer
+		err = i.memory.release()
 	}
 	for _, image := range i.devices {
 		err = errors.Join(err, image.Free())

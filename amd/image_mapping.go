@@ -19,7 +19,7 @@ type ImageMapping struct {
 	device *Device
 	region hsa.ImageRegion
 	access roc.Access
-	bytes  []byte
+	bytes  []byte // if they are a copy
 	layout hsa.Pitch
 	linear *Mapping // nil if the bytes are a copy
 	ended  bool     // guarded like the image
@@ -27,7 +27,12 @@ type ImageMapping struct {
 
 // Bytes returns the region from its first texel on. The bytes are good from when
 // the map is complete, and the slice dies when the unmap is enqueued.
-func (m *ImageMapping) Bytes() []byte { return m.bytes }
+func (m *ImageMapping) Bytes() []byte {
+	if m.linear != nil {
+		return m.linear.Bytes()
+	}
+	return m.bytes
+}
 
 // Layout returns how far apart rows, and slices or layers, lie in the bytes.
 func (m *ImageMapping) Layout() hsa.Pitch { return m.layout }
@@ -49,9 +54,7 @@ func (q *HostQueue) EnqueueMapImage(ctx context.Context, i *Image, region hsa.Im
 		}
 		m := &ImageMapping{image: i, device: q.device, region: region, access: access, layout: i.layout}
 		if w.solid || i.memory.unified() {
-			if m.linear, event, err = q.mapObject(ctx, w.memory, 0, w.memory.size(), access, after); err == nil {
-				m.bytes = m.linear.Bytes()
-			}
+			m.linear, event, err = q.mapObject(ctx, w.memory, 0, w.memory.size(), access, after)
 		} else {
 			event, err = q.copyOut(ctx, m, w, after)
 		}
@@ -102,7 +105,7 @@ func (q *HostQueue) unmapImage(ctx context.Context, m *ImageMapping, writeBack b
 		default:
 			event, err = q.Join(ctx, after...)
 		}
-		if err != nil {
+		if err != nil && q.device.gpu.Err() == nil {
 			return err
 		}
 		if m.linear == nil {
@@ -110,7 +113,7 @@ func (q *HostQueue) unmapImage(ctx context.Context, m *ImageMapping, writeBack b
 		}
 		m.image.maps--
 		m.ended = true
-		return nil
+		return err
 	})
 	return event, err
 }
@@ -122,8 +125,8 @@ func (q *HostQueue) MapImage(ctx context.Context, i *Image, region hsa.ImageRegi
 	if err != nil {
 		return nil, err
 	}
-	if err := event.Await(ctx); err != nil {
-		_, _ = q.unmapImage(context.WithoutCancel(ctx), mapping, false, nil) // the wait's error is the cause
+	if err := event.Finish(ctx); err != nil {
+		undo(func(ctx context.Context) { _, _ = q.unmapImage(ctx, mapping, false, nil) })
 		return nil, err
 	}
 	return mapping, nil
@@ -135,5 +138,5 @@ func (q *HostQueue) UnmapImage(ctx context.Context, m *ImageMapping) error {
 	if err != nil {
 		return err
 	}
-	return event.Await(ctx)
+	return event.Finish(ctx)
 }

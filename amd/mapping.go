@@ -1,9 +1,11 @@
 package amd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/rocgo/rocgo/roc"
 )
@@ -37,7 +39,7 @@ func (q *HostQueue) EnqueueMap(ctx context.Context, m *Memory, offset, size uint
 
 func (q *HostQueue) mapObject(ctx context.Context, m *Memory, offset, size uint64, access roc.Access, after []Event) (*Mapping, Event, error) {
 	part, err := m.part(offset, size)
-	if err != nil {
+	if err := cmp.Or(err, q.device.gpu.Err()); err != nil {
 		return nil, Event{}, err
 	}
 	span, err := m.spanOn(q.device, part)
@@ -52,7 +54,7 @@ func (q *HostQueue) mapObject(ctx context.Context, m *Memory, offset, size uint6
 		err = m.refresh(ctx, q, part, q.device)
 	}
 	if err == nil {
-		err = m.enqueue(ctx, q, Command{kind: kindFetch, mapping: view})
+		err = m.enqueue(ctx, q, Command{kind: kindFetch, mapping: view}, m.needed(part, access))
 	}
 	if err != nil {
 		return nil, Event{}, errors.Join(err, view.Abandon())
@@ -62,7 +64,8 @@ func (q *HostQueue) mapObject(ctx context.Context, m *Memory, offset, size uint6
 }
 
 // EnqueueUnmap ends a mapping on a queue of its device. Only a mapping for writing
-// is written back, and makes that device the last writer of its range.
+// is written back, and makes that device the last writer of its range. On a device that has
+// faulted the mapping ends all the same, and the error is that its bytes are not written back.
 func (q *HostQueue) EnqueueUnmap(ctx context.Context, m *Mapping, after ...Event) (Event, error) {
 	if m == nil || m.device != q.device {
 		return Event{}, fmt.Errorf("the mapping is nil, or %w", roc.ErrOtherDevice)
@@ -79,40 +82,59 @@ func (q *HostQueue) unmap(ctx context.Context, m *Mapping, writeBack bool, after
 }
 
 func (q *HostQueue) unmapObject(ctx context.Context, m *Mapping, writeBack bool, after []Event) (Event, error) {
-	c := HostFunc(m.mapping.Abandon)
-	if writeBack {
-		c = Command{kind: kindUnmap, mapping: m.mapping}
-	}
 	if m.ended {
 		return Event{}, roc.ErrUnmapped
 	}
 	if _, err := q.Join(ctx, after...); err != nil {
 		return Event{}, err
 	}
-	if err := m.owner.enqueue(ctx, q, c); err != nil {
+	o, access, fault := m.owner, m.mapping.Access(), q.device.gpu.Err()
+	writeBack = writeBack && access != roc.AccessRead
+	if writeBack && fault == nil {
+		if err := o.change(ctx, q, Command{kind: kindUnmap, mapping: m.mapping}, o.needed(m.extent, access)); err != nil {
+			return Event{}, err
+		}
+		o.history.write(m.extent, m.device)
+	} else if err := o.enqueue(ctx, q, Command{kind: kindAbandon, mapping: m.mapping}, Event{}); err != nil {
 		return Event{}, err
 	}
-	if writeBack && m.mapping.Access() != roc.AccessRead {
-		m.owner.history.write(m.extent, m.device)
-	}
-	m.owner.maps--
+	o.maps--
 	m.ended = true
-	return m.owner.last, nil
+	if writeBack {
+		return o.last, fault
+	}
+	return o.last, nil
 }
 
 // Map is [HostQueue.EnqueueMap] with a wait for its event. After an error nothing
 // is mapped.
 func (q *HostQueue) Map(ctx context.Context, m *Memory, offset, size uint64, access roc.Access) (*Mapping, error) {
+	if err := q.awaitObject(ctx, m); err != nil {
+		return nil, err
+	}
 	mapping, event, err := q.EnqueueMap(ctx, m, offset, size, access)
 	if err != nil {
 		return nil, err
 	}
-	if err := event.Await(ctx); err != nil {
+	if err := event.Finish(ctx); err != nil {
 		// The fetch may still be running, so the mapping ends in the queue's order.
-		_, _ = q.unmap(context.WithoutCancel(ctx), mapping, false, nil)
+		undo(func(ctx context.Context) { _, _ = q.unmap(ctx, mapping, false, nil) })
 		return nil, err
 	}
 	return mapping, nil
+}
+
+// awaitObject is [HostQueue.awaitIdle] for a command that names an object.
+func (q *HostQueue) awaitObject(ctx context.Context, m *Memory) error {
+	var last Event
+	err := q.withObject(ctx, m, func() error {
+		last = m.last
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return q.awaitIdle(ctx, last)
 }
 
 // Unmap is [HostQueue.EnqueueUnmap] with a wait for its event.
@@ -121,5 +143,21 @@ func (q *HostQueue) Unmap(ctx context.Context, m *Mapping) error {
 	if err != nil {
 		return err
 	}
-	return event.Await(ctx)
+	return event.Finish(ctx)
+}
+
+// undoPatience is how long a call whose context has ended waits to take back what it has begun.
+const undoPatience = 20 * time.Millisecond
+
+// undo runs on after it returns, if a full queue holds it up.
+func undo(takeBack func(context.Context)) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		takeBack(context.Background())
+	}()
+	select {
+	case <-done:
+	case <-time.After(undoPatience):
+	}
 }

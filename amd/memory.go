@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/rocgo/rocgo/hsa"
@@ -35,7 +36,7 @@ type Memory struct {
 	*owner
 	parent *Memory
 	extent
-	views []*Memory
+	views map[*Memory]struct{}
 	freed bool
 }
 
@@ -54,8 +55,11 @@ type owner struct {
 	host    hostCopy
 	buffers []*roc.Buffer // all that it has to free
 	history history
-	last    Event
-	maps    int
+	last    Event // of the commands that name it
+	// contents is the last command that has changed any copy. If it fails, so do all that need
+	// the object's bytes, until one replaces them all.
+	contents Event
+	maps     int
 }
 
 // hostCopy is an object's bytes in system memory, or nothing yet.
@@ -69,6 +73,8 @@ type hostCopy struct {
 // NewMemory returns an object, which takes no memory until it is used.
 func (c *Context) NewMemory(config MemoryConfig) (*Memory, error) {
 	switch {
+	case c.Err() != nil:
+		return nil, c.Err()
 	case config.Size == 0 || config.Region >= hsa.Kernarg:
 		return nil, fmt.Errorf("%w: no object has %d bytes in region %d", roc.ErrOutOfRange, config.Size, config.Region)
 	case config.Host != nil && uint64(len(config.Host)) != config.Size:
@@ -92,6 +98,9 @@ func (c *Context) newMemory(region hsa.Region, size uint64) *Memory {
 // Adopt returns an object whose copy on the device, with its present contents, is
 // memory of any kind. The caller frees that after the object.
 func (d *Device) Adopt(memory *roc.Memory) (*Memory, error) {
+	if err := d.context.Err(); err != nil {
+		return nil, err
+	}
 	if !memory.ReachableFrom(d.gpu) {
 		return nil, fmt.Errorf("memory at %#x: %w", uint64(memory.Addr()), roc.ErrOtherDevice)
 	}
@@ -120,6 +129,9 @@ func (c *Context) withObjects(ctx context.Context, body func() error) error {
 	select {
 	case c.objects <- struct{}{}:
 		defer func() { <-c.objects }()
+		if err := c.Err(); err != nil {
+			return err
+		}
 		return body()
 	case <-ctx.Done():
 		return ctx.Err()
@@ -142,7 +154,10 @@ func (m *Memory) Sub(offset, size uint64) (view *Memory, err error) {
 		part, err := m.part(offset, size)
 		if err == nil {
 			view = &Memory{owner: m.owner, parent: m, extent: part}
-			m.views = append(m.views, view)
+			if m.views == nil {
+				m.views = make(map[*Memory]struct{})
+			}
+			m.views[view] = struct{}{}
 		}
 		return err
 	})
@@ -253,35 +268,37 @@ var ErrMapped = errors.New("the object is still mapped")
 func (m *Memory) Free(ctx context.Context) error {
 	for {
 		var pending Event
-		err := m.locked(ctx, func() (err error) {
+		err := m.locked(ctx, func() error {
 			switch {
 			case m.parent != nil:
-				m.parent.views = slices.DeleteFunc(m.parent.views, func(v *Memory) bool { return v == m })
 			case m.maps > 0:
 				return ErrMapped
-			case !m.last.seenComplete() && m.last.queue.device.agent().Err() == nil:
+			case !m.last.SeenComplete():
 				pending = m.last
 				return nil
-			default:
-				for _, b := range m.buffers {
-					err = errors.Join(err, b.Free())
-				}
 			}
-			m.markFreed()
-			return err
+			return m.release()
 		})
-		if pending.queue == nil {
+		if pending.IsZero() {
 			return err
 		}
-		if err := pending.wait(ctx); err != nil && pending.queue.device.agent().Err() == nil {
+		if err := pending.Settle(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-func (m *Memory) markFreed() {
+func (m *Memory) release() (err error) {
+	if m.parent != nil {
+		delete(m.parent.views, m)
+	} else {
+		for _, b := range m.buffers {
+			err = errors.Join(err, b.Free())
+		}
+	}
 	for ended := []*Memory{m}; len(ended) > 0; ended = ended[1:] {
 		ended[0].freed = true
-		ended = append(ended, ended[0].views...)
+		ended = slices.AppendSeq(ended, maps.Keys(ended[0].views))
 	}
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/rocgo/rocgo/roc"
@@ -28,7 +29,7 @@ func (m *Memory) covered(flags SyncFlags) (ranges []extent) {
 		rest = m.extent
 	}
 	if flags&SkipViews != 0 {
-		for _, view := range slices.SortedFunc(slices.Values(m.views), func(a, b *Memory) int { return cmp.Compare(a.start, b.start) }) {
+		for _, view := range slices.SortedFunc(maps.Keys(m.views), func(a, b *Memory) int { return cmp.Compare(a.start, b.start) }) {
 			if view.start > rest.start {
 				ranges = append(ranges, extent{rest.start, view.start})
 			}
@@ -41,12 +42,32 @@ func (m *Memory) covered(flags SyncFlags) (ranges []extent) {
 	return ranges
 }
 
+// needed returns the command whose failure an access to a range inherits, or the zero event.
+func (o *owner) needed(e extent, access roc.Access) Event {
+	if access == roc.AccessWriteInvalidate && e == o.whole {
+		return Event{}
+	}
+	return o.contents
+}
+
 // enqueue adds a command that names the object, and that never blocks.
-func (o *owner) enqueue(ctx context.Context, q *HostQueue, c Command) error {
+func (o *owner) enqueue(ctx context.Context, q *HostQueue, c Command, needed Event) error {
 	c.recorded = true
-	event, err := q.Enqueue(ctx, c, o.last)
+	event, err := q.enqueue(ctx, &c, []Event{o.last.OrderOnly(), needed})
 	if err == nil {
 		o.last = event
+	}
+	return err
+}
+
+// change is enqueue for a command that changes a copy.
+func (o *owner) change(ctx context.Context, q *HostQueue, c Command, needed Event) error {
+	err := q.device.gpu.Err()
+	if err == nil {
+		err = o.enqueue(ctx, q, c, needed)
+	}
+	if err == nil {
+		o.contents = o.last
 	}
 	return err
 }
@@ -62,16 +83,16 @@ func (o *owner) move(ctx context.Context, q *HostQueue, d *Device, e extent, toH
 	}
 	if o.host.pinned == nil {
 		// Only read-only memory is unpinned, and that is never the destination.
-		return o.enqueue(ctx, q, Write(span, o.host.bytes[e.start:e.end]))
+		return o.change(ctx, q, Write(span, o.host.bytes[e.start:e.end]), o.contents)
 	}
 	host, err := o.host.pinned.Span().Slice(e.start, e.size())
 	if err != nil {
 		return err
 	}
 	if toHost {
-		return o.enqueue(ctx, q, Copy(host, span))
+		return o.change(ctx, q, Copy(host, span), o.contents)
 	}
-	return o.enqueue(ctx, q, Copy(span, host))
+	return o.change(ctx, q, Copy(span, host), o.contents)
 }
 
 // refresh enqueues what it takes for a place to have a range: q's device, or nil.
@@ -111,8 +132,8 @@ func (q *HostQueue) sync(ctx context.Context, m *Memory, flags SyncFlags, place 
 				return err
 			}
 		}
-		event = m.last
-		return nil
+		event, err = q.Join(ctx, m.last.OrderOnly(), m.contents)
+		return err
 	})
 	return event, err
 }
@@ -140,7 +161,7 @@ func (q *HostQueue) withObject(ctx context.Context, m *Memory, body func() error
 // unless access invalidates it. With a writing access the host becomes the last
 // writer. The caller may use the slice until it next names the object in a command.
 func (q *HostQueue) HostBytes(ctx context.Context, m *Memory, access roc.Access) (bytes []byte, err error) {
-	var ready Event
+	var last, needed Event
 	err = q.withObject(ctx, m, func() error {
 		if err := m.prepareHost(q.device, access != roc.AccessRead); err != nil {
 			return err
@@ -150,15 +171,22 @@ func (q *HostQueue) HostBytes(ctx context.Context, m *Memory, access roc.Access)
 				return err
 			}
 		}
-		ready, bytes = m.last, m.host.bytes[m.start:m.end:m.end]
+		last, needed = m.last, m.needed(m.extent, access)
+		bytes = m.host.bytes[m.start:m.end:m.end]
 		return nil
 	})
 	if err == nil {
-		err = ready.Await(ctx)
+		err = last.OrderOnly().Await(ctx)
 	}
-	if err == nil && access != roc.AccessRead {
+	if err == nil {
+		err = needed.Await(ctx)
+	}
+	if err == nil {
 		err = q.withObject(ctx, m, func() error {
-			m.history.write(m.extent, nil)
+			if access != roc.AccessRead {
+				m.history.write(m.extent, nil)
+				m.contents = m.needed(m.extent, access)
+			}
 			return nil
 		})
 	}
@@ -196,7 +224,7 @@ func (q *HostQueue) enqueueUsing(ctx context.Context, c Command, uses []Use, aft
 				return Event{}, err
 			}
 		}
-		after = append(after, use.Memory.last)
+		after = append(after, use.Memory.last.OrderOnly(), use.Memory.needed(use.Memory.extent, use.Access))
 	}
 	c = c.Clone()
 	c.recorded = true
@@ -204,7 +232,9 @@ func (q *HostQueue) enqueueUsing(ctx context.Context, c Command, uses []Use, aft
 		return Event{}, err
 	}
 	for _, use := range uses {
-		if use.Memory.last = event; use.Access != roc.AccessRead {
+		use.Memory.last = event
+		if use.Access != roc.AccessRead {
+			use.Memory.contents = event
 			use.Memory.history.write(use.Memory.extent, q.device)
 		}
 	}

@@ -1,8 +1,10 @@
 package amd
 
 import (
+	"container/list"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -50,9 +52,12 @@ type PoolUsage struct {
 // later commands while earlier ones still use it. Its methods are safe for
 // concurrent use.
 type Pool struct {
-	device    *Device
-	region    hsa.Region
-	hasExcess atomic.Bool // idle blocks above the release threshold
+	device *Device
+	region hsa.Region
+
+	// These are for the device's poolSet.
+	isDue    atomic.Bool
+	duePlace int
 
 	mu     sync.Mutex
 	config PoolConfig
@@ -61,18 +66,18 @@ type Pool struct {
 	used   []*Block
 	peers  []*Device
 	closed bool
-	// sweepAt is the number of idle blocks at which the device's orphans are
-	// looked at again without waiting for a synchronisation.
-	sweepAt int
 }
 
 // A Block is memory of a pool.
 type Block struct {
 	pool   *Pool
 	buffer *roc.Buffer
-	index  int    // while in use: its place in pool.used
-	freed  Event  // while idle: the last command that may use it
-	serial uint64 // while idle: its place in the order of frees
+	index  int // while in use: its place in pool.used
+
+	// These are for while it is idle.
+	freed   Event         // the last command that may use it
+	serial  uint64        // its place in the order of frees
+	pending *list.Element // in its lane, or nil
 }
 
 // Memory returns all of the block, which may be more than was asked for.
@@ -81,6 +86,7 @@ func (b *Block) Memory() *roc.Memory { return &b.buffer.Memory }
 // NewPool returns an empty pool.
 func (d *Device) NewPool(config PoolConfig) *Pool {
 	p := &Pool{device: d, region: config.Region, config: config}
+	p.idle.onNews = func() { d.pools.markDue(p) }
 	d.pools.add(p)
 	return p
 }
@@ -89,8 +95,8 @@ func (d *Device) NewPool(config PoolConfig) *Pool {
 func (p *Pool) unlock() {
 	u := &p.usage
 	u.ReservedHigh, u.UsedHigh = max(u.ReservedHigh, u.Reserved), max(u.UsedHigh, u.Used)
-	if excess := u.Reserved > u.Used && u.Reserved > p.config.ReleaseThreshold; excess != p.hasExcess.Load() {
-		p.hasExcess.Store(excess)
+	if u.Reserved > p.config.ReleaseThreshold && (p.idle.mayHaveReady() || p.idle.hasNews.Load()) {
+		p.device.pools.markDue(p)
 	}
 	gone := p.closed && u.Reserved == 0
 	p.mu.Unlock()
@@ -101,7 +107,7 @@ func (p *Pool) unlock() {
 
 // Allocate returns a block for commands that are enqueued on q from now on.
 func (p *Pool) Allocate(ctx context.Context, q *HostQueue, size uint64) (*Block, error) {
-	if err := p.device.agent().Err(); err != nil {
+	if err := p.DeviceErr(); err != nil {
 		return nil, err
 	}
 	if b, err := p.reuse(q, size, false); b != nil || err != nil {
@@ -129,17 +135,31 @@ func (p *Pool) reuse(q *HostQueue, size uint64, desperate bool) (*Block, error) 
 		return nil, ErrPoolClosed
 	}
 	policy := p.config.Reuse
-	b := p.idle.find(q, size, func(b *Block) bool {
-		return b.freed.queue == nil ||
-			policy&ReuseFollowed != 0 && q.Follows(b.freed) ||
-			policy&ReuseCompleted != 0 && b.freed.retired() ||
-			policy&ReuseByWaiting != 0 && desperate
+	b := p.idle.find(q, size, desperate, func(b *Block) bool {
+		return b.freed.IsZero() ||
+			policy&ReuseByWaiting != 0 && desperate ||
+			policy&ReuseFollowed != 0 && q.timeline.Follows(b.freed) ||
+			policy&ReuseCompleted != 0 && isComplete(b.freed)
 	})
 	if b != nil {
 		p.idle.remove(b)
 		p.use(b)
 	}
 	return b, nil
+}
+
+// isComplete gives the command a fence, without which a pool would grow for as long as nobody asks.
+func isComplete(e Event) bool {
+	status, _ := e.Status()
+	return status == Complete
+}
+
+// DeviceErr returns the error of the pool's device, except that a pool of host memory outlasts a fault.
+func (p *Pool) DeviceErr() error {
+	if p.region.IsHost() {
+		return p.device.context.Err()
+	}
+	return p.device.gpu.Err()
 }
 
 func (p *Pool) use(b *Block) {
@@ -198,70 +218,64 @@ func (b *Block) Free(after Event) {
 	p.used[b.index], moved.index = moved, b.index
 	p.used[last], p.used = nil, p.used[:last]
 	p.usage.Used -= b.buffer.Size()
-	b.freed = after
+	b.freed = after.OrderOnly()
 	p.idle.add(b)
+	if p.closed {
+		_ = p.releaseTo(0) // it can only fail for a second free
+	}
 }
 
-// FreeAfter frees a buffer of the device once after is complete, without waiting
-// for that.
-func (d *Device) FreeAfter(buffer *roc.Buffer, after Event) error {
-	p := d.orphans
-	p.mu.Lock()
-	defer p.unlock()
-	p.usage.Reserved += buffer.Size()
-	p.idle.add(&Block{pool: p, buffer: buffer, freed: after})
-	if p.idle.len() < p.sweepAt {
-		return nil
+// release frees ready blocks, the largest first, of up to the size that limit gives each time.
+func (p *Pool) release(limit func() uint64) (err error) {
+	p.idle.update()
+	for b := p.idle.largestReady(limit()); b != nil; b = p.idle.largestReady(limit()) {
+		p.idle.remove(b)
+		p.usage.Reserved -= b.buffer.Size()
+		err = errors.Join(err, b.buffer.Free())
 	}
-	err := p.release(func(uint64) bool { return true })
-	p.sweepAt = 2 * p.idle.len()
 	return err
 }
 
-// release frees those idle blocks that no command uses any more and that want
-// agrees to, given their size. The largest go first.
-func (p *Pool) release(want func(size uint64) bool) (err error) {
-	for _, b := range p.idle.largestFirst() {
-		if size := b.buffer.Size(); want(size) && b.freed.retired() {
-			p.idle.remove(b)
-			p.usage.Reserved -= size
-			err = errors.Join(err, b.buffer.Free())
-		}
-	}
-	return err
+// releaseTo frees ready blocks for as long as at least keep bytes stay reserved.
+func (p *Pool) releaseTo(keep uint64) error {
+	return p.release(func() uint64 { return p.usage.Reserved - min(keep, p.usage.Reserved) })
 }
 
 func (p *Pool) releaseExcess() error {
 	p.mu.Lock()
 	defer p.unlock()
-	return p.release(func(uint64) bool { return p.usage.Reserved > p.config.ReleaseThreshold })
+	return p.release(func() uint64 {
+		if p.usage.Reserved > p.config.ReleaseThreshold {
+			return math.MaxUint64
+		}
+		return 0
+	})
 }
 
 // TrimTo frees idle blocks for as long as at least keep bytes stay reserved.
 func (p *Pool) TrimTo(keep uint64) error {
 	p.mu.Lock()
 	defer p.unlock()
-	return p.release(func(size uint64) bool { return p.usage.Reserved-size >= keep })
+	p.idle.poll()
+	return p.releaseTo(keep)
 }
 
-// reclaim frees every idle block, and waits for those that the GPU has yet to
-// finish with. It leaves any that a command held on the host may use, since the
-// caller could be what holds it.
-func (p *Pool) reclaim() {
+func (p *Pool) holdsMemoryOf(d *roc.Device, vram bool) bool {
+	if vram {
+		return p.device.gpu == d && !p.region.IsHost()
+	}
+	return p.region.IsHost()
+}
+
+// reclaim frees every ready block. Among the pending bytes it leaves out those that a command
+// held on the host may use, since the caller could be what holds it.
+func (p *Pool) reclaim() (freed, pending uint64) {
 	p.mu.Lock()
-	idle := p.idle.largestFirst()
-	frees := make([]Event, len(idle))
-	for i, b := range idle {
-		frees[i] = b.freed
-	}
-	p.mu.Unlock()
-	// Whatever fails here shows as the shortage that led here.
-	for _, e := range frees {
-		if e.submitted() {
-			_ = e.wait(context.Background())
-		}
-	}
-	_ = p.TrimTo(0)
+	defer p.unlock()
+	before := p.usage.Reserved
+	p.idle.poll()
+	_ = p.releaseTo(0) // whatever fails here shows as the shortage that led here
+	return before - p.usage.Reserved, p.idle.requestFences()
 }
 
 // Config returns the pool's settings.
@@ -319,7 +333,7 @@ func (p *Pool) SetAccess(peer *Device, allow bool) error {
 	if !allow {
 		return nil
 	}
-	for _, b := range append(p.idle.largestFirst(), p.used...) {
+	for _, b := range append(p.idle.all(), p.used...) {
 		if err := b.buffer.Share(peer.gpu); err != nil {
 			return err
 		}
@@ -353,5 +367,6 @@ func (p *Pool) Close() error {
 		return ErrPoolClosed
 	}
 	p.closed, p.config = true, PoolConfig{Region: p.region}
-	return p.release(func(uint64) bool { return true })
+	p.idle.poll()
+	return p.releaseTo(0)
 }

@@ -2,79 +2,36 @@ package amd
 
 import (
 	"context"
-	"slices"
-	"sync"
-	"sync/atomic"
+
+	"github.com/rocgo/rocgo/roc/timeline"
 )
 
-// A QueueGroup is some host queues of a device that are waited for together. It
-// tracks only those with work, so idle queues cost nothing however many there are.
+// A QueueGroup is some host queues of a device that are waited for together. Idle queues cost
+// nothing, however many there are.
 type QueueGroup struct {
-	device *Device
-	count  atomic.Int32 // len(busy)
-
-	mu   sync.Mutex
-	busy []*HostQueue
+	device    *Device
+	timelines timeline.Group
 }
 
 // NewQueueGroup returns an empty group that lasts as long as the context.
 func (d *Device) NewQueueGroup() *QueueGroup {
 	g := &QueueGroup{device: d}
-	d.groups.add(g)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	groups := append(d.allGroups(), &g.timelines) // readers never look past their own length
+	d.groups.Store(&groups)
 	return g
 }
 
-func (g *QueueGroup) enlist(q *HostQueue) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if !q.enlisted.Load() {
-		g.busy = append(g.busy, q)
-		g.count.Store(int32(len(g.busy)))
-		q.enlisted.Store(true)
-	}
-}
+// SetLeader orders a queue of another group with all of this one, as HIP's null stream is with
+// blocking streams. It must come before any of them is used.
+func (g *QueueGroup) SetLeader(q *HostQueue) { g.timelines.SetLeader(q.timeline) }
 
-func (g *QueueGroup) mayBeBusy() bool { return g.count.Load() > 0 }
+// Pending appends the last event of each queue that has unfinished work, or a failure that the
+// group has not reported.
+func (g *QueueGroup) Pending(events []Event) []Event { return g.timelines.Pending(events) }
 
-// Pending appends the last event of each queue that has unfinished work or an
-// unreported failure.
-func (g *QueueGroup) Pending(events []Event) []Event {
-	if !g.mayBeBusy() {
-		return events
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.busy = slices.DeleteFunc(g.busy, func(q *HostQueue) bool {
-		// From here on a new command enlists the queue itself.
-		q.enlisted.Store(false)
-		last := q.Last()
-		if last.retired() && q.gpu.Failure(last.tick, false) == nil {
-			return true
-		}
-		q.enlisted.Store(true)
-		events = append(events, last)
-		return false
-	})
-	g.count.Store(int32(len(g.busy)))
-	return events
-}
-
-// Finish is like [Event.Finish] for the last command of each of the group's queues.
-func (g *QueueGroup) Finish(ctx context.Context) error {
-	var space [8]Event
-	return awaitEach(ctx, g.Pending(space[:0]), Event.Finish)
-}
-
-// awaitEach returns the first error, but waits for the rest all the same.
-func awaitEach(ctx context.Context, events []Event, await func(Event, context.Context) error) (first error) {
-	// Asking places each queue's fence, so that they complete side by side.
-	for _, e := range events[min(1, len(events)):] {
-		_, _ = e.Status() // await reports any error
-	}
-	for _, e := range events {
-		if err := await(e, ctx); first == nil {
-			first = err
-		}
-	}
-	return first
+// Finish waits for the group's queues and for own, which may be zero, as [timeline.FinishGroups] does.
+func (g *QueueGroup) Finish(ctx context.Context, own Event) error {
+	return g.device.checked(timeline.FinishGroups(ctx, own, &g.timelines))
 }

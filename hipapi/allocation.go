@@ -49,8 +49,15 @@ type allocation struct {
 	freed atomic.Bool
 	// foreign is set once a stream of another device has been given the memory.
 	foreign atomic.Bool
-	// lent is set once the runtime's loans may name it.
-	lent atomic.Bool
+	// exported is set once the runtime's exports may name it.
+	exported atomic.Bool
+	// exposed is set once the CPU may use device memory at its address.
+	exposed atomic.Bool
+	// awaited counts the frees that wait for its users, and reused is set by a use meanwhile.
+	awaited atomic.Int32
+	reused  atomic.Bool
+
+	labelText atomic.Pointer[string]
 }
 
 func (a *allocation) ptr() DevicePtr { return DevicePtr(a.span.Addr()) }
@@ -61,3 +68,13 @@ func (a *allocation) isHost() bool { return a.span.Memory().Region().IsHost() }
 
 // hostPtr is the CPU's address, which differs from ptr only for overlapping registered memory.
 func (a *allocation) hostPtr() DevicePtr { return DevicePtr(addressOf(a.span.Bytes())) }
+
+// noteUse is for a call that is about to enqueue work on the memory, on a device.
+func (a *allocation) noteUse(d *Device) {
+	if a.device != d {
+		a.foreign.Store(true)
+	}
+	if a.awaited.Load() > 0 {
+		a.reused.Store(true)
+	}
+}

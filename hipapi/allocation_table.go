@@ -14,18 +14,12 @@ type allocationTable struct {
 	small  pageIndex
 	visits atomic.Int32 // loops over all that are under way
 
-	mu     sync.RWMutex
-	others ordered.Map[DevicePtr, allocation]
-	// registered has ranges of the CPU's addresses, which may overlap.
-	registered ordered.Map[DevicePtr, allocation]
-	// longestRegistered bounds the search for one that contains an address.
-	longestRegistered DevicePtr
+	mu         sync.RWMutex
+	others     ordered.Map[DevicePtr, allocation]
+	registered registeredRanges
 }
 
-func (t *allocationTable) init() {
-	t.others = ordered.NewMap[DevicePtr, allocation](cmp.Less)
-	t.registered = ordered.NewMap[DevicePtr, allocation](cmp.Less)
-}
+func (t *allocationTable) init() { t.others = ordered.NewMap[DevicePtr, allocation](cmp.Less) }
 
 // hasOwnAddress is false for memory that the GPU reaches at the CPU's address.
 func (a *allocation) hasOwnAddress() bool {
@@ -42,28 +36,24 @@ func (t *allocationTable) idOf(a *allocation) uint64 {
 
 // add reports false, and does nothing, if a registered range starts at the same byte.
 func (t *allocationTable) add(a *allocation) bool {
-	if !a.freed.Load() && a.kind != AllocationHostRegistered {
+	if a.kind != AllocationHostRegistered {
 		a.slot = t.small.slot(a)
 	}
 	if a.slot != nil {
-		if a.slot.Store(a); a.freed.Load() { // a free has been cancelled
-			a.freed.Store(false)
-		}
+		a.slot.Store(a)
 		return true
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if a.kind == AllocationHostRegistered {
-		if t.registered.Get(a.hostPtr()) != nil {
+		if t.registered.startingAt(a.hostPtr()) != nil {
 			return false
 		}
-		t.registered.Set(a.hostPtr(), a)
-		t.longestRegistered = max(t.longestRegistered, DevicePtr(a.span.Size()))
+		t.registered.add(a)
 	}
 	if a.hasOwnAddress() {
 		t.others.Set(a.ptr(), a)
 	}
-	a.freed.Store(false)
 	return true
 }
 
@@ -73,8 +63,9 @@ func (t *allocationTable) remove(a *allocation) bool {
 		return false
 	}
 	if a.slot != nil {
+		a.slot.Store(nil)
 		// A visit that starts after this cannot find it, and the lock waits for others.
-		if a.slot.Store(nil); t.visits.Load() == 0 {
+		if t.visits.Load() == 0 {
 			return true
 		}
 	}
@@ -84,9 +75,7 @@ func (t *allocationTable) remove(a *allocation) bool {
 		t.others.Delete(a.ptr())
 	}
 	if a.kind == AllocationHostRegistered {
-		if t.registered.Delete(a.hostPtr()); t.registered.Len() == 0 {
-			t.longestRegistered = 0
-		}
+		t.registered.remove(a)
 	}
 	return true
 }
@@ -102,24 +91,17 @@ func (t *allocationTable) find(p DevicePtr) (found *allocation, addr DevicePtr) 
 	if a := t.others.AtOrBelow(p); a != nil && p < a.end() {
 		return a, p
 	}
-	var left DevicePtr
-	for a := t.registered.AtOrBelow(p); a != nil; a = t.registered.AtOrBelow(a.hostPtr() - 1) {
-		start := a.hostPtr()
-		if p-start >= t.longestRegistered {
-			break
-		}
-		if end := start + DevicePtr(a.span.Size()); end > p && end-p > left {
-			found, addr, left = a, a.ptr()+(p-start), end-p
-		}
+	if a := t.registered.containing(p); a != nil {
+		return a, a.ptr() + (p - a.hostPtr())
 	}
-	return found, addr
+	return nil, 0
 }
 
 // registeredAt returns the registered range that starts at a CPU address, or nil.
 func (t *allocationTable) registeredAt(p DevicePtr) *allocation {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return t.registered.Get(p)
+	return t.registered.startingAt(p)
 }
 
 // overlaps reports whether an allocation has any of the GPU's addresses in a range.

@@ -73,12 +73,12 @@ func (d *Device) MallocArray(info ArrayInfo) (a *Array, err error) {
 	err = d.call("MallocArray", func() error {
 		shape, err := info.shape()
 		if err == nil {
-			err = d.runtime.captures.refuseUnsafe()
+			err = d.runtime.refuseUnsafe()
 		}
 		if err != nil {
 			return err
 		}
-		image, err := d.device.GPU().NewImage(shape)
+		image, err := d.gpu.NewImage(shape)
 		if err != nil {
 			return err
 		}
@@ -140,16 +140,19 @@ func (a *Array) Normalized() (view *Array, err error) {
 func (a *Array) Free() error { return a.free(context.Background()) }
 
 func (a *Array) free(ctx context.Context) error {
-	return a.call("Array.Free", ErrInvalidValue, func() error {
-		if err := a.memory.device.runtime.captures.refuseUnsafe(); err != nil {
+	const op = "Array.Free"
+	if err := a.check(ErrInvalidValue); err != nil {
+		return (*Runtime)(nil).wrap(op, err)
+	}
+	return a.memory.device.callDespiteFault(op, func() error {
+		if err := a.memory.device.runtime.refuseUnsafe(); err != nil {
+			return err
+		}
+		if err := a.memory.quiesce(ctx); err != nil {
 			return err
 		}
 		if a.memory.freed.Swap(true) {
 			return errArrayFreed
-		}
-		if err := a.memory.quiesce(ctx); err != nil {
-			a.memory.freed.Store(false)
-			return err
 		}
 		return a.image.Free()
 	})
@@ -173,6 +176,7 @@ func (a *Array) argument(d *Device) (DevicePtr, error) {
 	if a.memory.device != d {
 		return 0, errors.New("the array is on another device")
 	}
+	a.memory.noteUse(d)
 	handle, err := a.image.Handle()
 	return DevicePtr(handle), err
 }
@@ -195,10 +199,8 @@ func (a *Array) resolve(d *Device, side side, p Pitched, e Extent) (place, hsa.P
 		Extent: [3]uint32{uint32(e.Width / texel), uint32(e.Height), uint32(e.Depth)},
 	})
 	if err != nil {
-		return place{}, hsa.Pitch{}, refuse(ErrInvalidValue, "%s: %w", side, err)
+		return place{}, hsa.Pitch{}, refuse(ErrInvalidValue, "%s%s: %w", side, labelSuffix(a.memory.label()), err)
 	}
-	if a.memory.device != d {
-		a.memory.foreign.Store(true)
-	}
+	a.memory.noteUse(d)
 	return place{span: span}, rect.Src, nil
 }

@@ -11,6 +11,8 @@ type PointerAttributes struct {
 	ID uint64
 	// Flags is the [MallocFlags], [HostFlags] or [HostRegisterFlags] of the allocation.
 	Flags uint32
+	// Label is from [Device.SetLabel].
+	Label string
 	// Ptr is the GPU's address for the pointer.
 	Ptr DevicePtr
 	// Host is the CPU's view from the pointer to the end, or nil for device memory.
@@ -19,14 +21,14 @@ type PointerAttributes struct {
 
 // PointerGetAttributes describes what a pointer points into.
 func (d *Device) PointerGetAttributes(p Pointer) (attributes PointerAttributes, err error) {
-	err = d.call("PointerGetAttributes", func() error {
+	err = d.callDespiteFault("PointerGetAttributes", func() error {
 		a, addr, _, _ := d.runtime.lookUp(p)
 		if a == nil {
 			attributes.Device = int(LocationNone)
 			return nil
 		}
 		attributes = PointerAttributes{Type: a.kind, Device: a.device.index, Managed: a.managed != nil, Flags: a.flags, Ptr: addr}
-		attributes.ID = d.runtime.allocations.idOf(a)
+		attributes.ID, attributes.Label = d.runtime.allocations.idOf(a), a.label()
 		if a.isHost() {
 			attributes.Host = a.span.Bytes()[addr-a.ptr():]
 		}
@@ -37,7 +39,7 @@ func (d *Device) PointerGetAttributes(p Pointer) (attributes PointerAttributes, 
 
 // MemGetAddressRange returns the allocation that contains p, or [ErrNotFound].
 func (d *Device) MemGetAddressRange(p Pointer) (base DevicePtr, size int, err error) {
-	err = d.call("MemGetAddressRange", func() error {
+	err = d.callDespiteFault("MemGetAddressRange", func() error {
 		a, _, err := d.runtime.known(p)
 		if err != nil {
 			return refuse(ErrNotFound, "%w", cause(err))

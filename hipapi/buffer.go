@@ -3,6 +3,7 @@ package hipapi
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"reflect"
 )
@@ -44,7 +45,7 @@ func (e *extent) ptr() (DevicePtr, error) {
 	case e.allocation == nil:
 		return 0, nil
 	case e.allocation.freed.Load() || e.wrapping != nil && e.wrapping.ended.Load():
-		return 0, refuse(ErrInvalidValue, "the buffer has been freed")
+		return 0, refuse(ErrInvalidValue, "the buffer%s has been freed", labelSuffix(e.allocation.label()))
 	}
 	return e.allocation.ptr().Add(e.offset), nil
 }
@@ -64,7 +65,7 @@ func (e *extent) use(usage Usage, access MemAccess) (DevicePtr, error) {
 // admit checks a call that uses the buffer's first bytes.
 func (e *extent) admit(s side, size uint64) (err error) {
 	if size > uint64(e.size) {
-		return refuse(ErrInvalidValue, "%d bytes do not fit in a buffer of %d", size, e.size)
+		return refuse(ErrInvalidValue, "%d bytes do not fit in a buffer%s of %d", size, labelSuffix(e.allocation.label()), e.size)
 	}
 	if s.access != MemAccessNone {
 		_, err = e.use(UsageTransfer, s.access)
@@ -78,9 +79,10 @@ func (e *extent) argument(d *Device) (DevicePtr, error) {
 	if err != nil || p == 0 {
 		return p, err
 	}
-	if a := e.allocation; a.device.runtime != d.runtime || a.virtual == nil && !a.span.Memory().ReachableFrom(d.device.GPU()) {
-		return 0, errors.New("the buffer is on another device; see EnablePeerAccess")
+	if a := e.allocation; a.device.runtime != d.runtime || a.virtual == nil && !a.span.Memory().ReachableFrom(d.gpu) {
+		return 0, fmt.Errorf("the buffer%s is on another device; see EnablePeerAccess", labelSuffix(a.label()))
 	}
+	e.allocation.noteUse(d)
 	return p, nil
 }
 
@@ -162,7 +164,7 @@ func (b *Buffer[T]) Base() (base DevicePtr, offset int) {
 // with that memory.
 func (b *Buffer[T]) Host() (elements []T, err error) {
 	d := b.device()
-	err = d.call("Buffer.Host", func() error {
+	err = d.callDespiteFault("Buffer.Host", func() error {
 		p, err := b.extent.use(UsageMapping, MemAccessNone)
 		if err != nil {
 			return err
@@ -210,7 +212,7 @@ func (b *Buffer[T]) transfer(op string, host []T, kind MemcpyKind) error {
 // Free frees the buffer as [Device.Free] does. For a wrapped one it waits for all
 // work, and calls its Release in place of freeing.
 func (b *Buffer[T]) Free() error {
-	return b.device().call("Buffer.Free", func() error { return b.extent.free(context.Background()) })
+	return b.device().callDespiteFault("Buffer.Free", func() error { return b.extent.free(context.Background()) })
 }
 
 func (e *extent) free(ctx context.Context) error {

@@ -1,6 +1,8 @@
 package hipapi
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 )
 
@@ -11,7 +13,7 @@ type CaptureMode uint32
 // The capture modes.
 const (
 	// CaptureGlobal refuses, in every goroutine, the calls that a graph could not
-	// replay: plain allocations and frees. One of them spoils the capture.
+	// replay: plain allocations and frees. One of them invalidates the capture.
 	CaptureGlobal CaptureMode = 0
 	// CaptureRelaxed lets them happen, once and at once.
 	CaptureRelaxed CaptureMode = 2
@@ -24,7 +26,7 @@ type CaptureStatus uint32
 const (
 	CaptureNone CaptureStatus = iota
 	CaptureActive
-	// CaptureInvalidated is a capture that an error has spoiled, and that has yet
+	// CaptureInvalidated is a capture that an error has ruined, and that has yet
 	// to be ended.
 	CaptureInvalidated
 )
@@ -35,7 +37,7 @@ const (
 //
 // A stream in a capture cannot be synchronised or queried, nor can its device. If
 // it is a blocking stream, the null stream cannot be used at all. Trying fails, and
-// spoils the capture.
+// invalidates the capture.
 func (s *Stream) BeginCapture(mode CaptureMode) error {
 	return s.call("BeginCapture", func() error {
 		switch {
@@ -48,9 +50,10 @@ func (s *Stream) BeginCapture(mode CaptureMode) error {
 	})
 }
 
-// EndCapture ends the capture that began on this stream, and returns its graph.
+// EndCapture ends the capture that began on this stream, and returns its graph. After a fault
+// of the device it ends it too, and fails.
 func (s *Stream) EndCapture() (g *Graph, err error) {
-	err = s.call("EndCapture", func() (err error) {
+	err = s.callDespiteFault("EndCapture", func() (err error) {
 		g, err = s.device.runtime.captures.end(s)
 		return err
 	})
@@ -87,7 +90,7 @@ func (s *Stream) Capture(record func() error) (*Graph, error) {
 // CaptureStatus tells whether the stream is being captured, and gives a number
 // that is the same for all streams of one capture.
 func (s *Stream) CaptureStatus() (status CaptureStatus, id uint64, err error) {
-	err = s.call("CaptureStatus", func() error {
+	err = s.callDespiteFault("CaptureStatus", func() error {
 		if s.isNull() && s.device.blockingCaptures.Load() > 0 {
 			return errImplicit
 		}
@@ -95,7 +98,7 @@ func (s *Stream) CaptureStatus() (status CaptureStatus, id uint64, err error) {
 		cs.mu.Lock()
 		defer cs.mu.Unlock()
 		if c := s.capture.Load(); c != nil {
-			if status, id = CaptureActive, c.id; c.spoiled != nil {
+			if status, id = CaptureActive, c.id; c.failure != nil {
 				status = CaptureInvalidated
 			}
 		}
@@ -115,7 +118,7 @@ func (s *Stream) CaptureTail() (g *Graph, tail []*Node) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	if part := s.capture.Load(); part != nil {
-		return part.graph, slices.Clone(part.tail)
+		return part.graph, slices.Clone(part.dependencies())
 	}
 	return nil, nil
 }
@@ -133,8 +136,15 @@ func (s *Stream) SetCaptureTail(nodes ...*Node) error {
 			}
 			// Memory that was freed may not be before the new tail.
 			part.freed = nil
-			part.tail = slices.Compact(slices.SortedFunc(slices.Values(nodes), func(a, b *Node) int { return a.index - b.index }))
+			part.tail, part.sorted = slices.Clone(nodes), 0
 			return nil
 		})
 	})
+}
+
+// InvalidateCapture makes the capture that the stream is in, if any, fail for a reason.
+func (s *Stream) InvalidateCapture(reason error) {
+	if s.check() == nil {
+		_ = s.device.runtime.captures.invalidateOwn(s, cmp.Or(reason, errors.New("the program has invalidated it")))
+	}
 }

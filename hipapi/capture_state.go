@@ -1,6 +1,7 @@
 package hipapi
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync"
@@ -13,7 +14,7 @@ type captures struct {
 	count, global atomic.Int32
 
 	mu     sync.Mutex
-	active []*capture
+	active map[*Device]map[*capture]struct{}
 	lastID uint64
 }
 
@@ -22,13 +23,18 @@ type capture struct {
 	mode    CaptureMode
 	graph   *Graph
 	streams []*Stream // the first began it; nil once ended
-	spoiled error
+	failure error     // what has invalidated it
+	// While it is active, it restricts other calls, the null stream's by its blocking streams.
+	active   bool
+	blocking int32
 }
 
 // streamCapture is one stream's part in a capture.
 type streamCapture struct {
 	*capture
-	tail []*Node // what its next node depends on
+	// tail is what its next node depends on. Its first sorted nodes are in order and distinct.
+	tail   []*Node
+	sorted int
 	// freed is memory that this stream has freed, and so can allocate again.
 	freed []*graphMemory
 }
@@ -42,14 +48,37 @@ func (cs *captures) begin(s *Stream, mode CaptureMode) error {
 	cs.lastID++
 	c := &capture{id: cs.lastID, mode: mode, graph: s.device.newGraph()}
 	c.graph.capturing = true
-	cs.active = append(cs.active, c)
-	cs.tally(c, 1)
+	cs.activate(c)
 	c.join(s)
 	return nil
 }
 
+func (cs *captures) activate(c *capture) {
+	d := c.graph.device
+	if cs.active == nil {
+		cs.active = make(map[*Device]map[*capture]struct{})
+	}
+	if cs.active[d] == nil {
+		cs.active[d] = make(map[*capture]struct{})
+	}
+	cs.active[d][c] = struct{}{}
+	c.active = true
+	cs.tally(c, 1)
+}
+
+// deactivate lifts the capture's restrictions on other calls. It is safe to repeat.
+func (cs *captures) deactivate(c *capture) {
+	if c.active {
+		c.active = false
+		delete(cs.active[c.graph.device], c)
+		c.graph.device.blockingCaptures.Add(-c.blocking)
+		cs.tally(c, -1)
+	}
+}
+
 func (cs *captures) tally(c *capture, change int32) {
-	if cs.count.Add(change); c.mode == CaptureGlobal {
+	cs.count.Add(change)
+	if c.mode == CaptureGlobal {
 		cs.global.Add(change)
 	}
 }
@@ -58,25 +87,26 @@ func (c *capture) join(s *Stream) *streamCapture {
 	part := &streamCapture{capture: c}
 	c.streams = append(c.streams, s)
 	s.capture.Store(part)
-	if s.isBlocking() {
+	if s.isBlocking() && c.active {
+		c.blocking++
 		s.device.blockingCaptures.Add(1)
 	}
 	return part
 }
 
-// spoil invalidates the capture, and returns err.
-func (c *capture) spoil(err error) error {
-	if c.spoiled == nil {
-		c.spoiled = err
+// invalidate returns err.
+func (c *capture) invalidate(err error) error {
+	if c.failure == nil {
+		c.failure = err
 	}
 	return err
 }
 
 func (c *capture) invalidated() error {
-	if c.spoiled == nil {
+	if c.failure == nil {
 		return nil
 	}
-	return refuse(ErrStreamCaptureInvalidated, "an earlier call spoiled the capture: %v", cause(c.spoiled))
+	return refuse(ErrStreamCaptureInvalidated, "the capture has been invalidated: %v", cause(c.failure))
 }
 
 func (cs *captures) end(s *Stream) (*Graph, error) {
@@ -90,7 +120,7 @@ func (cs *captures) end(s *Stream) (*Graph, error) {
 		return nil, refuse(ErrStreamCaptureUnmatched, "the capture began on another stream, and must end there")
 	}
 	c := part.capture
-	err := c.invalidated()
+	err := cmp.Or(s.device.gpu.Err(), c.invalidated())
 	if err == nil && !c.joined() {
 		err = refuse(ErrStreamCaptureUnjoined, "a stream that joined the capture has work that the first never waited for")
 	}
@@ -125,16 +155,12 @@ func (c *capture) joined() bool {
 func (cs *captures) dissolve(c *capture) {
 	for _, s := range c.streams {
 		s.capture.Store(nil)
-		if s.isBlocking() {
-			s.device.blockingCaptures.Add(-1)
-		}
 	}
 	c.streams = nil
 	c.graph.mu.Lock()
 	c.graph.capturing = false
 	c.graph.mu.Unlock()
-	cs.active = slices.DeleteFunc(cs.active, func(other *capture) bool { return other == c })
-	cs.tally(c, -1)
+	cs.deactivate(c)
 }
 
 // abandon drops the capture that began on a stream, if there is one.
@@ -161,12 +187,22 @@ func (cs *captures) within(s *Stream, body func(*streamCapture) error) error {
 	return body(part)
 }
 
-func (part *streamCapture) add(w work) error {
-	n, err := part.graph.add(w, part.tail)
-	if err != nil {
-		return part.spoil(err)
+// dependencies returns the tail, in order and with each node once.
+func (part *streamCapture) dependencies() []*Node {
+	if part.sorted != len(part.tail) {
+		slices.SortFunc(part.tail, func(a, b *Node) int { return a.index - b.index })
+		part.tail = slices.Compact(part.tail)
+		part.sorted = len(part.tail)
 	}
-	part.tail = []*Node{n}
+	return part.tail
+}
+
+func (part *streamCapture) add(w work) error {
+	n, err := part.graph.add(w, part.dependencies())
+	if err != nil {
+		return part.invalidate(err)
+	}
+	part.tail, part.sorted = []*Node{n}, 1
 	return nil
 }
 
@@ -176,7 +212,7 @@ func (cs *captures) add(s *Stream, w work) error {
 
 func (cs *captures) record(s *Stream, e *Event) error {
 	return cs.within(s, func(part *streamCapture) error {
-		e.store(recording{capture: part.capture, nodes: slices.Clone(part.tail)})
+		e.store(recording{capture: part.capture, nodes: slices.Clone(part.dependencies())})
 		return nil
 	})
 }
@@ -187,23 +223,24 @@ func (cs *captures) wait(s *Stream, r recording) error {
 	defer cs.mu.Unlock()
 	part, c := s.capture.Load(), r.capture
 	switch {
-	case c == nil && (part == nil || r.event.Queue() == nil):
+	case c == nil && (part == nil || r.event.IsZero()):
 		return nil
 	case c == nil:
-		return part.spoil(refuse(ErrStreamCaptureIsolation, "a captured stream cannot wait for work outside the capture"))
+		return part.invalidate(refuse(ErrStreamCaptureIsolation, "a captured stream cannot wait for work outside the capture"))
 	case c.streams == nil:
 		return refuse(ErrCapturedEvent, "the event was last recorded in a capture that has ended")
 	case s.isNull():
-		return c.spoil(refuse(ErrStreamCaptureImplicit, "the null stream cannot join a capture"))
+		return c.invalidate(refuse(ErrStreamCaptureImplicit, "the null stream cannot join a capture"))
 	case s.device != c.graph.device:
-		return c.spoil(refuse(ErrStreamCaptureIsolation, "a capture cannot span devices"))
+		return c.invalidate(refuse(ErrStreamCaptureIsolation, "a capture cannot span devices"))
 	case part == nil:
 		part = c.join(s)
 	case part.capture != c:
-		return c.spoil(part.spoil(refuse(ErrStreamCaptureMerge, "the stream and the event are in different captures")))
+		return c.invalidate(part.invalidate(refuse(ErrStreamCaptureMerge, "the stream and the event are in different captures")))
 	}
 	part.tail = append(part.tail, r.nodes...)
-	slices.SortFunc(part.tail, func(a, b *Node) int { return a.index - b.index })
-	part.tail = slices.Compact(part.tail)
+	if len(part.tail) > 2*part.sorted { // sorting at each of many waits would take quadratic time
+		part.dependencies()
+	}
 	return c.invalidated()
 }

@@ -33,7 +33,7 @@ const (
 	ErrLaunchFailure               Code = 719 // a kernel trapped, or the launch exceeds what it was compiled for
 	ErrNotSupported                Code = 801
 	ErrStreamCaptureUnsupported    Code = 900 // the call cannot happen during a capture
-	ErrStreamCaptureInvalidated    Code = 901 // an earlier call spoiled the capture
+	ErrStreamCaptureInvalidated    Code = 901 // an earlier call or a fault ruined the capture
 	ErrStreamCaptureMerge          Code = 902
 	ErrStreamCaptureUnmatched      Code = 903
 	ErrStreamCaptureUnjoined       Code = 904

@@ -10,11 +10,14 @@ import (
 	"github.com/rocgo/rocgo/roc"
 )
 
+const nullLabel = "null"
+
 // A Device is one GPU.
 type Device struct {
 	runtime *Runtime
 	index   int
 	device  *amd.Device
+	gpu     *roc.Device
 	agent   *hsa.Agent
 
 	// The null stream is ordered with the streams in blocking, and no others.
@@ -29,15 +32,20 @@ type Device struct {
 
 func newDevice(rt *Runtime, index int, device *amd.Device) (*Device, error) {
 	d := &Device{
-		runtime: rt, index: index, device: device, agent: device.GPU().Agent(),
+		runtime: rt, index: index, device: device, gpu: device.GPU(), agent: device.GPU().Agent(),
 		blocking: device.NewQueueGroup(), others: device.NewQueueGroup(),
 	}
 	d.stackSize.Store(roc.DefaultStackSize)
 	d.defaultPool = d.newPool(hsa.VRAM, rt.options.devicePool)
 	d.hostPool = d.newPool(hsa.HostCoherent, rt.options.hostPool)
 	queue, err := d.others.NewQueue(roc.QueueConfig{})
+	if err != nil {
+		return nil, err
+	}
+	queue.SetLabel(nullLabel)
+	d.blocking.SetLeader(queue)
 	d.null = &Stream{device: d, queue: queue}
-	return d, err
+	return d, nil
 }
 
 // Index returns the device's place in [Runtime.Devices], or -1 for nil.
@@ -50,8 +58,11 @@ func (d *Device) Index() int {
 
 // Synchronize blocks until all work enqueued on the device so far is complete.
 // It heeds ctx as [Stream.Synchronize] does.
+//
+// It returns the failures of that work that nobody has reported, and their streams start
+// afresh. Each of those still returns its own failure from its next synchronisation.
 func (d *Device) Synchronize(ctx context.Context) error {
-	return d.call("Device.Synchronize", func() error {
+	return d.callDespiteFault("Device.Synchronize", func() error {
 		if err := d.runtime.captures.refuseSynchronize(d); err != nil {
 			return err
 		}
@@ -78,7 +89,7 @@ func (d *Device) synchronized(err error) error {
 // other processes to use. Pools keep their minimum capacity. It also retries, and reports, what the driver has
 // refused to take back since it was freed.
 func (d *Device) Trim() error {
-	return d.call("Trim", func() error { return d.device.Trim() })
+	return d.callDespiteFault("Trim", func() error { return d.device.Trim() })
 }
 
 // StackSize returns the private memory per thread of kernels whose stack depth

@@ -2,11 +2,13 @@ package hipapi
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rocgo/rocgo/amd"
+	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/roc"
 )
 
@@ -36,10 +38,19 @@ type Event struct {
 // recording is what an event stands for. The zero value is complete.
 type recording struct {
 	event amd.Event
+	queue *amd.HostQueue
 	stamp *roc.Stamp
 	// Recorded during a capture, it stands for nodes instead.
 	capture *capture
 	nodes   []*Node
+}
+
+// reported notes that the program is told of a wait's result, and returns that.
+func (r recording) reported(err error) error {
+	if _, isFault := errors.AsType[*hsa.Fault](err); isFault {
+		r.queue.ReportFault()
+	}
+	return err
 }
 
 // NewEvent returns an event that counts as complete until it is recorded. With
@@ -89,11 +100,12 @@ func (e *Event) store(r recording) {
 	e.last = r
 }
 
+// call leaves a fault to the recording: one that was complete before it stays so.
 func (e *Event) call(op string, body func() error) error {
 	if e == nil {
 		return (*Device)(nil).call(op, nil)
 	}
-	return e.device.call(op, body)
+	return e.device.callDespiteFault(op, body)
 }
 
 // Destroy gives up the event, without waiting. Waits already enqueued still hold.
@@ -142,12 +154,12 @@ func (e *Event) Record(s *Stream) error {
 }
 
 func (e *Event) record(s *Stream) error {
-	var r recording
+	r := recording{queue: s.queue}
 	if e.flags&EventDisableTiming == 0 {
 		r.stamp = s.newStamp()
 	}
 	var err error
-	if r.event, err = s.enqueue(context.Background(), new(amd.Marker(r.stamp))); err == nil {
+	if r.event, err = s.enqueue(new(amd.Marker(r.stamp))); err == nil {
 		e.store(r)
 	}
 	return err
@@ -195,7 +207,7 @@ func (e *Event) Query() (done bool, err error) {
 		}
 		status, err := r.event.Status()
 		done = err == nil && status == amd.Complete
-		return err
+		return r.reported(err)
 	})
 	return done, err
 }
@@ -211,7 +223,7 @@ func (e *Event) Synchronize(ctx context.Context) error {
 		if e.flags&EventBlockingSync != 0 {
 			ctx = WithSpin(ctx, 0)
 		}
-		return e.device.synchronized(r.event.Await(ctx))
+		return e.device.synchronized(r.reported(r.event.Await(ctx)))
 	})
 }
 

@@ -1,10 +1,13 @@
 package hipapi
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rocgo/rocgo/hsa"
+	"github.com/rocgo/rocgo/roc/timeline"
 )
 
 // A FaultKind is the class of a [FaultError].
@@ -31,43 +34,101 @@ const (
 // String names the kind in a few words.
 func (k FaultKind) String() string { return hsa.FaultKind(k).String() }
 
-// A FaultError is what stopped a device. Every wait on the device ends with it,
-// and every later call gives it. Other devices carry on.
-//
-// After [FaultPage] or [FaultReset] the driver never lets this process use the
-// GPU again. After the others, closing and opening the runtime does.
+// A FaultError is what stopped a device. Every wait for its unfinished work ends with it, and
+// every later call that needs the GPU gives it, until [Device.Reset]. Other devices carry on.
 type FaultError struct {
 	// Device is the index of the device.
 	Device int
 	Kind   FaultKind
 	Reason string
+	// Recoverable is whether [Device.Reset] can bring the device back. After [FaultPage] or
+	// [FaultReset] the driver never lets this process use the GPU again.
+	Recoverable bool
 	// Address is the page accessed for [FaultPage], and else the instruction.
 	// It is 0 where the GPU does not tell.
 	Address DevicePtr
-	// Nearest is the live allocation closest to a page fault, and NearestSize
-	// its size. Both are 0 if there is none.
-	Nearest     DevicePtr
-	NearestSize int
+	// Nearest is the live allocation closest to a page fault, with its size and label.
+	// They are zero if there is none.
+	Nearest      DevicePtr
+	NearestSize  int
+	NearestLabel string
+
+	cause *hsa.Fault
+}
+
+// A FaultCandidate is work that may have caused a fault.
+type FaultCandidate struct {
+	// Kernel is empty for a copy or a fill by a copy engine.
+	Kernel string
+	// StreamID and StreamLabel are as [Stream.ID] and [Stream.Label] were. The ID is 0 for
+	// the runtime's own work, such as a module's constructors.
+	StreamID    uint64
+	StreamLabel string
+}
+
+// String gives a text such as `kernel "scale" on stream "decode"`.
+func (c FaultCandidate) String() string {
+	stream := timeline.Name{ID: c.StreamID, Label: c.StreamLabel}
+	if c.Kernel == "" {
+		return fmt.Sprintf("a copy on %v", stream)
+	}
+	return fmt.Sprintf("kernel %q on %v", c.Kernel, stream)
+}
+
+// Candidates returns up to 8 of the kernels and copies that were not known to be complete at the
+// fault, the likeliest first. The GPU tells the instruction of a trap, which mostly leaves one.
+func (f *FaultError) Candidates() (candidates []FaultCandidate) {
+	if f.cause == nil {
+		return nil
+	}
+	for _, s := range f.cause.Suspects() {
+		candidates = append(candidates, FaultCandidate{s.Kernel, s.Stream, s.Label})
+	}
+	return candidates
 }
 
 func (f *FaultError) Error() string {
-	fault := hsa.Fault{Kind: hsa.FaultKind(f.Kind), Reason: f.Reason, Addr: f.Address.addr()}
-	text := fmt.Sprintf("device %d: %v", f.Device, &fault)
+	var text strings.Builder
+	fmt.Fprintf(&text, "device %d: %v", f.Device, &hsa.Fault{Kind: hsa.FaultKind(f.Kind), Reason: f.Reason, Addr: f.Address.addr()})
+	separator := "; in "
+	for _, c := range f.Candidates() {
+		text.WriteString(separator + c.String())
+		separator = ", or "
+	}
 	if f.Nearest != 0 {
-		text += fmt.Sprintf("; the nearest allocation is %d bytes at %v", f.NearestSize, f.Nearest)
+		fmt.Fprintf(&text, "; the nearest allocation is %d bytes at %v%s", f.NearestSize, f.Nearest, labelSuffix(f.NearestLabel))
 	}
-	if f.Kind == FaultPage || f.Kind == FaultReset {
-		return text + "; only a new process can use this GPU again"
+	if f.Recoverable {
+		return text.String() + "; reset the device to use it again"
 	}
-	return text + "; close and reopen the runtime to use this GPU again"
+	return text.String() + "; only a new process can use this GPU again"
+}
+
+// Err returns nil while the device works, and else what every call that needs it gives.
+func (d *Device) Err() error { return d.call("Device.Err", func() error { return nil }) }
+
+// Reset brings the device back after a fault that is [FaultError.Recoverable], and returns any other.
+// It does nothing to a device that works, so every goroutine that sees the fault may call it.
+//
+// Memory, modules, graphs, streams and events all stay. The work that was unfinished is lost, and
+// what it was to write is undefined. A stream that has lost work and has not returned the fault
+// does so at its next synchronisation, and runs nothing until then. The null stream starts afresh.
+func (d *Device) Reset(ctx context.Context) error {
+	return d.callDespiteFault("Device.Reset", func() error {
+		d.runtime.captures.liftAfterFault(d)
+		d.null.queue.ReportFault()
+		return d.gpu.Reset(ctx)
+	})
 }
 
 func (rt *Runtime) wrapFault(op string, fault *hsa.Fault) *Error {
 	f := &FaultError{
-		Device:  slices.IndexFunc(rt.devices, func(d *Device) bool { return d.agent.Node().GPUID == fault.GPU }),
-		Kind:    FaultKind(fault.Kind),
-		Reason:  fault.Reason,
-		Address: DevicePtr(fault.Addr),
+		Device:      slices.IndexFunc(rt.devices, func(d *Device) bool { return d.agent.Node().GPUID == fault.GPU }),
+		Kind:        FaultKind(fault.Kind),
+		Reason:      fault.Reason,
+		Recoverable: fault.Recoverable(),
+		Address:     DevicePtr(fault.Addr),
+		cause:       fault,
 	}
 	code := ErrLaunchFailure
 	switch f.Kind {
@@ -86,7 +147,7 @@ func (rt *Runtime) wrapFault(op string, fault *hsa.Fault) *Error {
 			nearest, _ = rt.nearFaults.LoadOrStore(fault, rt.allocations.nearest(f.Address))
 		}
 		if a := nearest.(*allocation); a != nil {
-			f.Nearest, f.NearestSize = a.ptr(), int(a.span.Size())
+			f.Nearest, f.NearestSize, f.NearestLabel = a.ptr(), int(a.span.Size()), a.label()
 		}
 	}
 	return &Error{op, code, f}

@@ -3,6 +3,7 @@ package hipapi
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/rocgo/rocgo/amd"
 )
@@ -10,9 +11,9 @@ import (
 // Free waits for all work that may use the allocation which contains p, and then
 // frees it. That is all work of its device, and for host or shared memory of
 // every device. As in HIP it also takes pinned memory and blocks of pools. The null
-// pointer does nothing.
+// pointer does nothing. It works after a fault too, and reports none.
 func (d *Device) Free(p DevicePtr) error {
-	return d.call("Free", func() error { return d.runtime.freeAt(context.Background(), p) })
+	return d.callDespiteFault("Free", func() error { return d.runtime.freeAt(context.Background(), p) })
 }
 
 func (rt *Runtime) freeAt(ctx context.Context, p DevicePtr) error {
@@ -29,7 +30,7 @@ func (rt *Runtime) freeAt(ctx context.Context, p DevicePtr) error {
 // FreeContext does what [Device.Free], [Device.HostFree], [Buffer.Free] or [Array.Free]
 // does, by the type of p. If ctx ends first, nothing is freed.
 func (d *Device) FreeContext(ctx context.Context, p Pointer) error {
-	return d.call("Free", func() error {
+	return d.callDespiteFault("Free", func() error {
 		switch p := p.(type) {
 		case DevicePtr:
 			return d.runtime.freeAt(ctx, p)
@@ -55,21 +56,21 @@ func (d *Device) FreeContext(ctx context.Context, p Pointer) error {
 func (a *allocation) checkFreeable() error {
 	switch {
 	case a.kind == AllocationHostRegistered:
-		return refuse(ErrInvalidValue, "%v is registered memory, which ends with HostUnregister", a.ptr())
+		return refuse(ErrInvalidValue, "%v is registered memory, which ends with HostUnregister", a)
 	case a.kind != AllocationExternal:
 		return nil
 	case a.buffer != nil:
-		return refuse(ErrInvalidValue, "%v is imported memory, which ends with CloseImport", a.ptr())
+		return refuse(ErrInvalidValue, "%v is imported memory, which ends with CloseImport", a)
 	case a.virtual != nil:
-		return refuse(ErrInvalidValue, "%v is virtual memory, which ends with MemUnmap and MemAddressFree", a.ptr())
+		return refuse(ErrInvalidValue, "%v is virtual memory, which ends with MemUnmap and MemAddressFree", a)
 	}
-	return refuse(ErrInvalidValue, "%v is wrapped memory, or a module's variable that goes with Unload", a.ptr())
+	return refuse(ErrInvalidValue, "%v is wrapped memory, or a module's variable that goes with Unload", a)
 }
 
 // claim takes the allocation out of use, for the one caller that is to end it.
 func (a *allocation) claim() error {
 	if !a.device.runtime.allocations.remove(a) {
-		return refuse(ErrInvalidValue, "%v has been freed already", a.ptr())
+		return refuse(ErrInvalidValue, "%v has been freed already", a)
 	}
 	return nil
 }
@@ -84,50 +85,74 @@ func (a *allocation) free(ctx context.Context) error {
 // retire waits for the allocation's users and releases what lies behind it.
 func (a *allocation) retire(ctx context.Context) error {
 	rt := a.device.runtime
-	if err := rt.captures.refuseUnsafe(); err != nil {
+	if err := rt.refuseUnsafe(); err != nil {
 		return err
 	}
-	if a.graph != nil {
+	if !a.freed.Load() {
 		if err := a.quiesce(ctx); err != nil {
 			return err
 		}
+	}
+	if a.graph != nil {
 		return a.graph.free(amd.Event{})
 	}
 	if err := a.claim(); err != nil {
-		return err
-	}
-	if err := a.quiesce(ctx); err != nil {
-		rt.allocations.add(a)
 		return err
 	}
 	if a.block != nil {
 		a.block.Free(amd.Event{})
 		return nil
 	}
-	return errors.Join(a.withdrawOffer(), a.buffer.Free())
+	return errors.Join(rt.exports.withdraw(a), a.buffer.Free())
 }
 
-// quiesce waits for every device that may use the allocation.
+// quiesce waits for every device that may use the allocation, and again if it has been
+// used meanwhile, as by a host function.
 func (a *allocation) quiesce(ctx context.Context) error {
-	return a.device.quiesceWith(ctx, func(d *Device) bool {
-		return a.foreign.Load() || a.span.Memory().ReachableFrom(d.device.GPU())
-	})
+	rt := a.device.runtime
+	if !slices.ContainsFunc(rt.devices, func(d *Device) bool { return d.device.MayBeBusy() }) {
+		return nil
+	}
+	mayUse := func(d *Device) bool { return a.foreign.Load() || a.span.Memory().ReachableFrom(d.gpu) }
+	a.awaited.Add(1)
+	defer a.awaited.Add(-1)
+	for {
+		if err := rt.quiesce(ctx, mayUse, a.isHost() || a.exposed.Load()); err != nil || !a.reused.Swap(false) {
+			return err
+		}
+	}
 }
 
 func everyDevice(*Device) bool { return true }
 
-// quiesceWith waits for the device, and for the others that match.
-func (d *Device) quiesceWith(ctx context.Context, match func(*Device) bool) error {
-	if err := d.device.Quiesce(ctx); err != nil {
-		return err
-	}
-	for _, other := range d.runtime.devices {
-		if other != d && match(other) {
-			// Another device's fault is its own, and has stopped it.
-			if err := other.device.Quiesce(ctx); err != nil && other.agent.Err() == nil {
+// quiesce is [amd.Device.Quiesce] for the devices that match.
+func (rt *Runtime) quiesce(ctx context.Context, match func(*Device) bool, cpuReaches bool) error {
+	for _, d := range rt.devices {
+		if d.device.MayBeBusy() && match(d) {
+			if err := d.device.Quiesce(ctx, cpuReaches); err != nil {
 				return err
 			}
 		}
 	}
-	return nil
+	return rt.context.Err()
+}
+
+// FreeAll frees what the device's Malloc calls, [Device.HostMalloc] and pools have given out,
+// as [Device.Free] does. It leaves the allocations for whose start keep, unless nil, is true.
+func (d *Device) FreeAll(ctx context.Context, keep func(DevicePtr) bool) error {
+	return d.callDespiteFault("FreeAll", func() error {
+		var own []*allocation
+		for a := range d.runtime.allocations.all {
+			if a.device == d && a.graph == nil && a.checkFreeable() == nil {
+				own = append(own, a)
+			}
+		}
+		err := d.device.Quiesce(ctx, true)
+		for _, a := range own {
+			if err == nil && (keep == nil || !keep(a.ptr())) {
+				err = a.retire(ctx)
+			}
+		}
+		return err
+	})
 }

@@ -51,7 +51,7 @@ func (d *Device) setGrain(p Pointer, size int, coarse bool) error {
 		return err
 	}
 	err = found.span.SetGrain(!coarse, func() error {
-		if err := d.runtime.captures.refuseUnsafe(); err != nil {
+		if err := d.runtime.refuseUnsafe(); err != nil {
 			return err
 		}
 		return a.quiesce(context.Background())

@@ -40,11 +40,12 @@ func (d *Device) NewGraph() (g *Graph, err error) {
 
 func (d *Device) newGraph() *Graph { return &Graph{device: d, edges: make(map[edge]struct{})} }
 
+// call is for the calls on a graph, which need no GPU.
 func (g *Graph) call(op string, body func() error) error {
 	if g == nil || g.device == nil {
 		return &Error{op, ErrInvalidValue, errNilHandle}
 	}
-	return g.device.call(op, body)
+	return g.device.callDespiteFault(op, body)
 }
 
 func (g *Graph) locked(body func() error) error {

@@ -1,7 +1,9 @@
 package hipapi
 
 import (
+	"cmp"
 	"context"
+	"sync"
 
 	"github.com/rocgo/rocgo/amd"
 )
@@ -11,12 +13,10 @@ type GraphExec struct {
 	graph *Graph // whose nodes name its own
 	// places has the index in plan.nodes of each node that the graph had then.
 	places map[*Node]int
-	// turn holds a token while a goroutine launches or changes the executable.
-	// A launch may wait for room in a queue, and the others must still hear of
-	// a fault.
-	turn chan struct{}
-	plan *plan // nil once destroyed
-	last amd.Event
+
+	mu   sync.Mutex // held by a launch, even while that waits for room in a queue
+	plan *plan      // nil once destroyed
+	last amd.Event  // only for order: a launch does not fail because the one before it has
 }
 
 // Instantiate makes an executable of the graph as it is now, which lives until
@@ -28,7 +28,7 @@ func (g *Graph) Instantiate() (x *GraphExec, err error) {
 		if err != nil {
 			return err
 		}
-		x = &GraphExec{graph: g, places: make(map[*Node]int, len(p.nodes)), turn: make(chan struct{}, 1), plan: p}
+		x = &GraphExec{graph: g, places: make(map[*Node]int, len(p.nodes)), plan: p}
 		for i, n := range p.nodes {
 			x.places[n.node] = i
 		}
@@ -42,13 +42,8 @@ func (x *GraphExec) call(op string, body func() error) error {
 		return (*Graph)(nil).call(op, nil)
 	}
 	return x.graph.call(op, func() error {
-		agent := x.graph.device.agent
-		select {
-		case x.turn <- struct{}{}:
-			defer func() { <-x.turn }()
-		case <-agent.Done():
-			return agent.Err()
-		}
+		x.mu.Lock()
+		defer x.mu.Unlock()
 		if x.plan == nil {
 			return refuse(ErrInvalidValue, "the executable has been destroyed")
 		}
@@ -69,8 +64,8 @@ func (x *GraphExec) Destroy() error {
 // work and the executable's previous launch. Its nodes run one at a time, in an
 // order that keeps every dependency. After an error some of them may still run.
 func (x *GraphExec) Launch(s *Stream) error {
-	return x.call("GraphExec.Launch", func() error {
-		if err := s.check(); err != nil {
+	err := x.call("GraphExec.Launch", func() error {
+		if err := cmp.Or(x.graph.device.gpu.Err(), s.check()); err != nil {
 			return err
 		}
 		if s.device != x.graph.device {
@@ -88,6 +83,10 @@ func (x *GraphExec) Launch(s *Stream) error {
 		}
 		return s.launched(err)
 	})
+	if err != nil && s.Device() != nil {
+		return s.failed(err)
+	}
+	return err
 }
 
 func (x *GraphExec) launchInCapture(s *Stream) error {
@@ -124,7 +123,7 @@ func (x *GraphExec) enqueue(s *Stream) error {
 	if err != nil {
 		return err
 	}
-	defer func() { x.last = s.queue.Last() }()
+	defer func() { x.last = s.queue.Last().OrderOnly() }()
 	for _, stage := range x.plan.stages {
 		if stage.buffer != nil {
 			_, err = s.queue.EnqueueBuffer(context.Background(), stage.buffer)

@@ -51,9 +51,9 @@ func (m *graphMemory) release(after amd.Event) {
 	if m == nil {
 		return
 	}
-	if status, err := after.Status(); status != amd.Complete && err == nil {
+	if status, _ := after.Status(); status != amd.Complete {
 		go func() {
-			_ = after.Await(context.Background()) // the stream reports it
+			_ = after.Settle(context.Background()) // only a context ends it
 			m.release(amd.Event{})
 		}()
 		return
@@ -78,7 +78,7 @@ func (m *graphMemory) free(after amd.Event) error {
 func (m *graphMemory) setAllocated(allocated bool, lastUse amd.Event) bool {
 	m.mu.Lock()
 	changed := m.allocated != allocated
-	m.allocated, m.lastUse = allocated, lastUse
+	m.allocated, m.lastUse = allocated, lastUse.OrderOnly()
 	if changed && allocated {
 		m.refs++
 	}

@@ -49,9 +49,9 @@ func (d *Device) HostMalloc(size int, flags HostFlags) (b []byte, err error) {
 		}
 		a, err := d.allocate(size, &allocation{kind: AllocationHost, flags: uint32(flags)}, func() (*roc.Buffer, error) {
 			if flags&HostNumaUser != 0 {
-				return d.device.GPU().NewBufferByPolicy(region, uint64(size))
+				return d.gpu.NewBufferByPolicy(region, uint64(size))
 			}
-			return d.device.GPU().NewBuffer(region, uint64(size))
+			return d.gpu.NewBuffer(region, uint64(size))
 		})
 		if a != nil {
 			b = a.span.Bytes()
@@ -124,9 +124,9 @@ func (d *Device) HostRegister(p HostPtr, flags HostRegisterFlags) error {
 		if same := table.registeredAt(p.address()); same != nil && same.span.Size() >= uint64(len(host)) && same.flags == uint32(flags) {
 			return nil
 		}
-		pin, coarse := d.device.GPU().Pin, flags&HostRegisterCoarseGrained != 0
+		pin, coarse := d.gpu.Pin, flags&HostRegisterCoarseGrained != 0
 		if coarse {
-			pin = d.device.GPU().PinCoarseGrained
+			pin = d.gpu.PinCoarseGrained
 		}
 		buffer, err := pin(host, flags&HostRegisterReadOnly != 0)
 		if err != nil {
@@ -144,7 +144,7 @@ func (d *Device) HostRegister(p HostPtr, flags HostRegisterFlags) error {
 // HostUnregister waits as [Device.Free] does, and ends the registration that
 // starts where the slice does.
 func (d *Device) HostUnregister(p HostPtr) error {
-	return d.call("HostUnregister", func() error {
+	return d.callDespiteFault("HostUnregister", func() error {
 		if _, _, _, err := d.runtime.lookUp(p); err != nil {
 			return err
 		}
@@ -158,7 +158,7 @@ func (d *Device) HostUnregister(p HostPtr) error {
 
 // HostGetDevicePointer returns the address at which kernels find a pinned slice.
 func (d *Device) HostGetDevicePointer(p HostPtr) (addr DevicePtr, err error) {
-	err = d.call("HostGetDevicePointer", func() (err error) {
+	err = d.callDespiteFault("HostGetDevicePointer", func() (err error) {
 		_, addr, err = d.runtime.known(p)
 		return err
 	})
@@ -168,7 +168,7 @@ func (d *Device) HostGetDevicePointer(p HostPtr) (addr DevicePtr, err error) {
 // HostBytes returns the CPU's view of size bytes of pinned memory, such as a
 // block of [Device.HostPool]. The slice dies when that memory is freed.
 func (d *Device) HostBytes(p DevicePtr, size int) (b []byte, err error) {
-	err = d.call("HostBytes", func() error {
+	err = d.callDespiteFault("HostBytes", func() error {
 		if size <= 0 {
 			return checkSize(size)
 		}

@@ -74,7 +74,7 @@ func (s *Stream) launched(err error) error {
 	if err != nil || !s.device.runtime.launchBlocking || s.capture.Load() != nil {
 		return err
 	}
-	return s.queue.Last().Finish(context.Background())
+	return s.queue.Finish(context.Background())
 }
 
 func (d *Device) prepare(dispatch *hsa.Dispatch, k *Kernel, config *LaunchConfig, args []any) error {

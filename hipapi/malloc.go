@@ -42,7 +42,7 @@ func (d *Device) MallocWithFlags(size int, flags MallocFlags) (p DevicePtr, err 
 }
 
 func (d *Device) mallocWithFlags(size int, flags MallocFlags) (*allocation, error) {
-	gpu, region := d.device.GPU(), hsa.VRAM
+	gpu, region := d.gpu, hsa.VRAM
 	switch flags &^ MallocShareable {
 	case 0:
 	case MallocFineGrained:
@@ -76,7 +76,7 @@ func checkSize(size int) error {
 
 // allocate completes a with the buffer that create returns. It gives nil for size 0.
 func (d *Device) allocate(size int, a *allocation, create func() (*roc.Buffer, error)) (*allocation, error) {
-	if err := d.runtime.captures.refuseUnsafe(); err != nil {
+	if err := d.runtime.refuseUnsafe(); err != nil {
 		return nil, err
 	}
 	if size <= 0 {
@@ -99,10 +99,23 @@ func (d *Device) allocate(size int, a *allocation, create func() (*roc.Buffer, e
 // MemGetInfo returns the bytes of device memory that are free, and in all. Freed
 // blocks that the runtime has cached count as free, and those in pools do not.
 func (d *Device) MemGetInfo() (free, total int, err error) {
-	err = d.call("MemGetInfo", func() error {
-		f, t, err := d.device.GPU().MemoryInfo()
+	err = d.callDespiteFault("MemGetInfo", func() error {
+		f, t, err := d.gpu.MemoryInfo()
 		free, total = int(f), int(t)
 		return err
 	})
 	return free, total, err
+}
+
+// ExposeToHost lets the CPU use the allocation that contains p at the GPU's addresses, as HIP
+// programs do where [Properties] says LargeBAR. Elsewhere it does nothing. Such reads are very slow.
+func (d *Device) ExposeToHost(p DevicePtr) error {
+	return d.call("ExposeToHost", func() error {
+		a, _, err := d.runtime.known(p)
+		if err != nil {
+			return err
+		}
+		a.exposed.Store(true)
+		return a.span.OpenWindow()
+	})
 }

@@ -61,7 +61,7 @@ func (s *Stream) allocate(pool *Pool, size int) (*allocation, error) {
 // earlier work is complete. Work of other streams that uses it must be ordered
 // before that. The null pointer does nothing.
 func (s *Stream) FreeAsync(p DevicePtr) error {
-	return s.call("FreeAsync", func() error {
+	return s.callDespiteFault("FreeAsync", func() error {
 		if p == 0 {
 			return nil
 		}
@@ -86,16 +86,14 @@ func (s *Stream) FreeAsync(p DevicePtr) error {
 		if err := a.claim(); err != nil {
 			return err
 		}
-		if err := a.withdrawOffer(); err != nil {
-			return err
-		}
-		switch {
-		case a.block != nil:
+		if a.block != nil {
 			a.block.Free(after)
 			return nil
-		case rt.options.plainAllocs:
-			return errors.Join(after.Await(context.Background()), a.device.device.FreeAfter(a.buffer, after), a.device.device.ReleaseExcess())
 		}
-		return a.device.device.FreeAfter(a.buffer, after)
+		err = rt.exports.withdraw(a)
+		if rt.options.plainAllocs {
+			err = errors.Join(err, after.AwaitGPU(context.Background()))
+		}
+		return errors.Join(err, a.device.device.FreeAfter(a.buffer, after))
 	})
 }

@@ -22,7 +22,7 @@ func (d *Device) MallocManaged(size int) (b []byte, err error) {
 			return refuse(ErrInvalidValue, "managed memory cannot have size 0")
 		}
 		a, err := d.allocate(size, &allocation{kind: AllocationDevice, managed: new(managedState), grain: new(grain)}, func() (*roc.Buffer, error) {
-			return d.device.GPU().NewManagedBuffer(uint64(size))
+			return d.gpu.NewManagedBuffer(uint64(size))
 		})
 		if err == nil {
 			b = a.span.Bytes()
@@ -124,7 +124,7 @@ func (rt *Runtime) locate(location Location) (*roc.Device, error) {
 	case location < 0 || int(location) >= len(rt.devices):
 		return nil, refuse(ErrInvalidDevice, "the location %d is neither the host nor a device from 0 to %d", location, len(rt.devices)-1)
 	}
-	return rt.devices[location].device.GPU(), nil
+	return rt.devices[location].gpu, nil
 }
 
 func (r managedRange) remember(hint hsa.Hint, location Location) {

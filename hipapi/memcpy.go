@@ -34,8 +34,8 @@ func (d *Device) Memcpy(dst, src Pointer, size int, kind MemcpyKind) error {
 // On the null stream it also follows the null and blocking streams of each other
 // device whose memory it uses.
 //
-// If ctx ends first, any part of the copy may happen, but ordinary slices are not
-// touched after the call returns.
+// If ctx ends before the earlier work does, nothing has changed. If it ends during the copy, any
+// part of that may happen, but ordinary slices are not touched after the call returns.
 func (s *Stream) Memcpy(ctx context.Context, dst, src Pointer, size int, kind MemcpyKind) error {
 	return s.call("Memcpy", func() error {
 		c, err := s.device.copyCommand(dst, src, size, kind)
@@ -151,7 +151,7 @@ func (d *Device) fillCommand(dst Pointer, value uint64, width, count int) (amd.C
 func (d *Device) fillOf(dst place, pattern roc.Pattern) (amd.Command, error) {
 	span, err := dst.onGPU(destination)
 	if err == nil {
-		err = d.device.GPU().CheckWritable(span)
+		err = d.gpu.CheckWritable(span)
 	}
 	return amd.Fill(span, pattern), err
 }

@@ -7,7 +7,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/rocgo/rocgo/amd"
 	"github.com/rocgo/rocgo/roc"
+	"github.com/rocgo/rocgo/roc/timeline"
 )
 
 // A Module is code that is loaded on one device.
@@ -30,7 +32,7 @@ func (d *Device) LoadModule(image []byte) (m *Module, err error) {
 		if len(image) == 0 {
 			return refuse(ErrInvalidValue, "the image is empty")
 		}
-		program, err := d.device.GPU().Load(context.Background(), image)
+		program, err := d.gpu.Load(context.Background(), image)
 		if err == nil {
 			m = &Module{device: d, program: program, kernels: make(map[string]*Kernel), globals: make(map[DevicePtr]*allocation)}
 		}
@@ -44,7 +46,7 @@ func (m *Module) call(op string, body func() error) error {
 	if m == nil {
 		return (*Device)(nil).call(op, nil)
 	}
-	return m.device.call(op, func() error {
+	return m.device.callDespiteFault(op, func() error {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		if m.program == nil {
@@ -118,12 +120,12 @@ func (m *Module) Global(name string) (p DevicePtr, size int, err error) {
 // Unload waits for the device's work and frees the module. Launching its kernels
 // then fails, from a graph too. If ctx ends first, the module stays loaded.
 func (m *Module) Unload(ctx context.Context) error {
-	if err := m.call("Module.Unload", func() error { return m.device.runtime.captures.refuseUnsafe() }); err != nil {
+	if err := m.call("Module.Unload", func() error { return m.device.runtime.refuseUnsafe() }); err != nil {
 		return err
 	}
 	d := m.device
-	return d.call("Module.Unload", func() error {
-		if err := d.device.Quiesce(ctx); err != nil {
+	return d.callDespiteFault("Module.Unload", func() error {
+		if err := d.runtime.quiesce(ctx, func(other *Device) bool { return other == d }, false); err != nil {
 			return err
 		}
 		var program *roc.Program
@@ -139,9 +141,14 @@ func (m *Module) Unload(ctx context.Context) error {
 		}
 		// Another goroutine may have launched a kernel since the wait began.
 		program.Invalidate()
-		if err := d.device.Quiesce(context.WithoutCancel(ctx)); err != nil {
-			return err
+		later := d.device.Pending(nil)
+		if len(later) == 0 {
+			return program.Free()
 		}
-		return program.Free()
+		go func() {
+			_ = timeline.AwaitAll(context.Background(), later, amd.Event.AwaitGPU) // only a context ends it
+			_ = program.Free()
+		}()
+		return nil
 	})
 }

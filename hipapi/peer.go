@@ -53,7 +53,7 @@ func (d *Device) EnablePeerAccess(peer *Device) error {
 			if a.device != peer || a.kind != AllocationDevice {
 				continue
 			}
-			if err := a.buffer.Share(d.device.GPU()); err != nil {
+			if err := a.buffer.Share(d.gpu); err != nil {
 				d.runtime.peers.set(peer, d, false)
 				return err
 			}
@@ -65,7 +65,7 @@ func (d *Device) EnablePeerAccess(peer *Device) error {
 // DisablePeerAccess undoes [Device.EnablePeerAccess]. Kernels must then keep off
 // the peer's memory, though what is mapped stays so until it is freed.
 func (d *Device) DisablePeerAccess(peer *Device) error {
-	return d.call("DisablePeerAccess", func() error {
+	return d.callDespiteFault("DisablePeerAccess", func() error {
 		if err := d.checkPeer(peer); err != nil {
 			return err
 		}
@@ -112,8 +112,7 @@ func (p *peerings) readersOf(owner *Device) []*Device {
 
 func (d *Device) shareWithPeers(a *allocation) error {
 	for _, reader := range d.runtime.peers.readersOf(d) {
-		// A peer that has failed runs no more kernels.
-		if err := a.buffer.Share(reader.device.GPU()); err != nil && reader.agent.Err() == nil {
+		if err := a.buffer.Share(reader.gpu); err != nil {
 			return err
 		}
 	}

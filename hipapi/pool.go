@@ -103,7 +103,7 @@ func (p *Pool) call(op string, body func() error) error {
 	if p == nil {
 		return (*Device)(nil).call(op, nil)
 	}
-	return p.device.call(op, func() error {
+	return p.device.callDespiteFault(op, func() error {
 		if err := p.pool.Err(); err != nil {
 			return err
 		}

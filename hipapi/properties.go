@@ -68,7 +68,7 @@ type Properties struct {
 
 // Properties describes the device, without starting it.
 func (d *Device) Properties() (p Properties, err error) {
-	err = d.call("Properties", func() error {
+	err = d.callDespiteFault("Properties", func() error {
 		node := d.agent.Node()
 		target, err := d.agent.Target()
 		if err != nil {

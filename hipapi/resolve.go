@@ -84,11 +84,9 @@ func (d *Device) resolveAt(side side, p Pointer, offset, size uint64) (place, er
 	span, err := a.span.Slice(uint64(addr-a.ptr())+offset, size)
 	if err != nil {
 		return place{}, refuse(ErrInvalidValue, "%s: %d bytes from %v run past the end of the %d allocated at %v",
-			side, offset+size, addr, a.span.Size(), a.ptr())
+			side, offset+size, addr, a.span.Size(), a)
 	}
-	if a.device != d {
-		a.foreign.Store(true)
-	}
+	a.noteUse(d)
 	if a.virtual != nil {
 		if span, err = a.virtual.accessible(d, DevicePtr(span.Addr()), int(size)); err != nil {
 			return place{}, refuse(ErrInvalidValue, "%s: %w", side, cause(err))

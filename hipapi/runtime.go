@@ -21,10 +21,11 @@ type Runtime struct {
 	system      *hsa.System
 	devices     []*Device
 	allocations allocationTable
-	loans       loans
+	exports     exports
+	wrappings   wrappings
 	peers       peerings
 	captures    captures
-	nearFaults  sync.Map // the *allocation nearest to each *hsa.Fault
+	nearFaults  sync.Map // the *allocation nearest to each page fault, of which a device has only one
 	tracer      *tracer  // nil unless tracing
 
 	launchBlocking bool // each launch waits for its kernel
@@ -42,6 +43,9 @@ type Runtime struct {
 func Open(opts ...Option) (*Runtime, error) {
 	rt := &Runtime{}
 	rt.allocations.init()
+	rt.exports.offers = make(map[*allocation]offer)
+	rt.wrappings.open = make(map[*wrapping]struct{})
+	rt.wrappings.borrowed = make(map[*allocation]int)
 	for _, apply := range opts {
 		if apply != nil {
 			apply(&rt.options)
@@ -57,7 +61,7 @@ func Open(opts ...Option) (*Runtime, error) {
 }
 
 func (rt *Runtime) open() error {
-	var config amd.Config
+	config := amd.Config{Closed: rt.wrappings.close}
 	var err error
 	if config.Platform, err = rt.options.platformConfig(); err != nil {
 		return err
@@ -67,7 +71,7 @@ func (rt *Runtime) open() error {
 	}
 	if rt.options.trace != nil {
 		rt.tracer = newTracer(rt.options.trace)
-		config.Observe = rt.tracer.activity
+		config.Observe, config.LabelOf = rt.tracer.activity, rt.labelAt
 	}
 	if rt.context, err = amd.Open(config); err != nil {
 		return err
@@ -99,14 +103,14 @@ func (rt *Runtime) open() error {
 // and queue. Slices of pinned memory die. Waits in progress and later calls give
 // [ErrDeinitialized]. It is safe after a fault, and to repeat, which retries
 // whatever the driver refused to release.
+//
+// No memory goes while a host function is running. If one still is after a second, Close
+// returns, and the memory goes when the last has returned.
 func (rt *Runtime) Close() error {
 	if rt == nil || rt.context == nil {
 		return nil
 	}
-	err := rt.context.Close()
-	if err == nil {
-		err = rt.closeLoans()
-	}
+	err := errors.Join(rt.context.Close(), rt.exports.close())
 	if rt.tracer != nil {
 		err = errors.Join(err, rt.tracer.close())
 	}
@@ -135,14 +139,25 @@ func (rt *Runtime) DefaultDevice() *Device {
 
 var errNilHandle = errors.New("the handle is nil, or was not made by a runtime")
 
-// call is the way into every operation on a device: it refuses a device that
-// cannot work, traces body, and gives its error a name and a code.
+// call is the way into every operation that needs a device to work: it refuses one that does
+// not, traces body, and gives its error a name and a code.
 func (d *Device) call(op string, body func() error) error {
 	if d == nil || d.runtime == nil {
 		return &Error{op, ErrInvalidHandle, errNilHandle}
 	}
+	return d.callUnless(d.gpu.Err(), op, body)
+}
+
+// callDespiteFault is call for the operations that release something, or need no GPU.
+func (d *Device) callDespiteFault(op string, body func() error) error {
+	if d == nil || d.runtime == nil {
+		return &Error{op, ErrInvalidHandle, errNilHandle}
+	}
+	return d.callUnless(d.runtime.context.Err(), op, body)
+}
+
+func (d *Device) callUnless(err error, op string, body func() error) error {
 	rt := d.runtime
-	err := d.agent.Err()
 	switch {
 	case err != nil:
 	case rt.tracer != nil || trace.IsEnabled():

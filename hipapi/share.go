@@ -46,7 +46,7 @@ func (rt *Runtime) exportable(p DevicePtr, scope ExportScope) (*allocation, erro
 		return nil, refuse(ErrInvalidValue, "only device memory from Malloc can be exported, and %v is not", p)
 	case scope == ExportAllocation && a.span.Size() < minExportSize && MallocFlags(a.flags)&MallocShareable == 0:
 		return nil, refuse(ErrInvalidValue, "the %d bytes at %v share a block with other allocations; allocate them with MallocShareable, or use ExportWholeBlock",
-			a.span.Size(), a.ptr())
+			a.span.Size(), a)
 	}
 	return a, nil
 }
@@ -85,7 +85,7 @@ func (d *Device) importDMABuf(buf DMABuf) (DevicePtr, error) {
 		return 0, refuse(ErrInvalidValue, "a dma-buf needs a file, an offset that is not negative, and a positive size")
 	}
 	a, err := d.allocate(buf.Size, &allocation{kind: AllocationExternal}, func() (*roc.Buffer, error) {
-		return d.device.GPU().Import(buf.File, uint64(buf.Offset), uint64(buf.Size))
+		return d.gpu.Import(buf.File, uint64(buf.Offset), uint64(buf.Size))
 	})
 	if err != nil {
 		return 0, err
@@ -96,7 +96,7 @@ func (d *Device) importDMABuf(buf DMABuf) (DevicePtr, error) {
 // CloseImport waits as [Device.Free] does, and unmaps what [Device.ImportDMABuf] or
 // [Device.IpcOpenMemHandle] has mapped. The memory stays its owner's.
 func (d *Device) CloseImport(p DevicePtr) error {
-	return d.call("CloseImport", func() error {
+	return d.callDespiteFault("CloseImport", func() error {
 		a, _, err := d.runtime.known(p)
 		if err != nil {
 			return err
@@ -141,36 +141,13 @@ func (d *Device) IpcGetMemHandle(p DevicePtr, scope ExportScope) (handle IpcMemH
 		if err != nil {
 			return err
 		}
-		o, err := d.runtime.loans.offer(a)
+		o, err := d.runtime.exports.offer(a)
 		if err == nil {
 			_, err = binary.Encode(handle[:], binary.LittleEndian, ipcHandle{ipcFormat, o.Name, o.offset, a.span.Size(), uint64(p - a.ptr())})
 		}
 		return err
 	})
 	return handle, err
-}
-
-func (l *loans) offer(a *allocation) (o offer, err error) {
-	a.lent.Store(true)
-	err = l.locked(func() error {
-		var ok bool
-		if o, ok = l.offers[a]; ok {
-			return nil
-		}
-		if a.freed.Load() {
-			return refuse(ErrInvalidValue, "%v has been freed", a.ptr())
-		}
-		file, offset, err := a.buffer.Export(true)
-		if err != nil {
-			return err
-		}
-		if o.Offer, err = fdshare.NewOffer(file); err == nil {
-			o.offset = offset
-			l.offers[a] = o
-		}
-		return err
-	})
-	return o, err
 }
 
 // IpcOpenMemHandle maps the memory of another process, until [Device.CloseImport],

@@ -2,6 +2,8 @@ package hipapi
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -15,8 +17,11 @@ import (
 //
 // Enqueueing normally returns at once. It blocks while thousands of earlier
 // launches fill the hardware queue, or 65536 commands wait behind a host function
-// or a value. The error of a command that had to wait like that is returned by the
-// next synchronisation.
+// or a value.
+//
+// If work fails after it has been enqueued, the stream's later work does not run, nor does
+// work that waits for it. Each such stream returns the error from its next synchronisation or
+// blocking copy, once, and then starts afresh. An event keeps the error of its recording.
 type Stream struct {
 	device    *Device
 	queue     *amd.HostQueue
@@ -43,6 +48,7 @@ type streamOptions struct {
 	nonBlocking bool
 	priority    Priority
 	cuMask      []uint32
+	label       string
 }
 
 // NonBlocking frees a stream from the order of the null stream.
@@ -71,15 +77,22 @@ func (d *Device) NewStream(opts ...StreamOption) (s *Stream, err error) {
 				apply(&o)
 			}
 		}
+		if err := checkLabel(o.label); err != nil {
+			return err
+		}
 		group := d.blocking
 		if o.nonBlocking {
 			group = d.others
 		}
 		queue, err := group.NewQueue(roc.QueueConfig{Priority: hsa.Priority(-o.priority), CUMask: o.cuMask})
-		if err == nil {
-			s = &Stream{device: d, queue: queue, options: o}
+		if err != nil {
+			return err
 		}
-		return err
+		if o.label != "" {
+			queue.SetLabel(o.label)
+		}
+		s = &Stream{device: d, queue: queue, options: o}
+		return nil
 	})
 	return s, err
 }
@@ -118,7 +131,33 @@ func (s *Stream) call(op string, body func() error) error {
 	if err := s.check(); err != nil {
 		return s.Device().call(op, func() error { return err })
 	}
-	return s.device.call(op, body)
+	if err := s.device.call(op, body); err != nil {
+		return s.failed(err)
+	}
+	return nil
+}
+
+func (s *Stream) callDespiteFault(op string, body func() error) error {
+	if err := s.check(); err != nil {
+		return s.Device().callDespiteFault(op, func() error { return err })
+	}
+	if err := s.device.callDespiteFault(op, body); err != nil {
+		return s.failed(err)
+	}
+	return nil
+}
+
+// failed completes the error of a call on the stream.
+func (s *Stream) failed(err error) error {
+	if _, isFault := errors.AsType[*FaultError](err); isFault {
+		s.queue.ReportFault()
+		return err
+	}
+	e, ok := errors.AsType[*Error](err)
+	if name := s.queue.Name(); ok && name.Label != "" && name.Label != nullLabel {
+		return &Error{e.Op, e.Code, fmt.Errorf("%v: %w", name, e.Err)}
+	}
+	return err
 }
 
 func (s *Stream) check() error {
@@ -134,7 +173,7 @@ func (s *Stream) check() error {
 // Destroy gives up the stream. It does not wait: work that is enqueued still
 // runs, and [Device.Synchronize] waits for it.
 func (s *Stream) Destroy() error {
-	return s.call("Stream.Destroy", func() error {
+	return s.callDespiteFault("Stream.Destroy", func() error {
 		if s.isNull() {
 			return refuse(ErrInvalidHandle, "the null stream cannot be destroyed")
 		}
@@ -144,52 +183,46 @@ func (s *Stream) Destroy() error {
 	})
 }
 
-// implicit appends what the null stream's order makes the next command wait for.
-func (s *Stream) implicit(after []amd.Event) ([]amd.Event, error) {
-	switch d := s.device; {
-	case s.isNull():
-		return d.blocking.Pending(after), d.runtime.captures.refuseNullStream(d)
-	case s.isBlocking():
-		return append(after, d.null.queue.Last()), nil
+// checkOrder refuses work that the null stream's order would put behind a capture.
+func (s *Stream) checkOrder() error {
+	if !s.isNull() {
+		return nil
 	}
-	return after, nil
+	return s.device.runtime.captures.refuseNullStream(s.device)
 }
 
 // ownersWork returns what a blocking copy or fill on the null stream follows on other devices.
 func (s *Stream) ownersWork(c *amd.Command) (after []amd.Event, err error) {
 	dst, src := c.Spans()
 	for _, memory := range [...]*roc.Memory{dst.Memory(), src.Memory()} {
-		if !s.isNull() || memory == nil || memory.Region().IsHost() || memory.Device() == s.device.device.GPU() {
+		if !s.isNull() || memory == nil || memory.Region().IsHost() || memory.Device() == s.device.gpu {
 			continue
 		}
 		devices := s.device.runtime.devices
-		owner := devices[slices.IndexFunc(devices, func(d *Device) bool { return d.device.GPU() == memory.Device() })]
-		if after, err = owner.null.implicit(append(after, owner.null.queue.Last())); err != nil {
+		owner := devices[slices.IndexFunc(devices, func(d *Device) bool { return d.gpu == memory.Device() })]
+		if err := owner.null.checkOrder(); err != nil {
 			return nil, err
 		}
+		after = owner.null.queue.Predecessors(append(after, owner.null.queue.Last()))
 	}
 	return after, nil
 }
 
-func (s *Stream) enqueue(ctx context.Context, c *amd.Command, also ...amd.Event) (amd.Event, error) {
-	var space [4]amd.Event
-	after, err := s.implicit(append(space[:0], also...))
-	if err != nil {
+func (s *Stream) enqueue(c *amd.Command) (amd.Event, error) {
+	if err := s.checkOrder(); err != nil {
 		return amd.Event{}, err
 	}
-	return s.queue.Enqueue(ctx, *c, after...)
+	return s.queue.Enqueue(context.Background(), *c)
 }
 
 // join orders the stream after an event, which may be the zero one, and after what
 // the null stream's order demands. It returns an event that all of those and the
 // stream's earlier work precede.
 func (s *Stream) join(event amd.Event) (amd.Event, error) {
-	var space [4]amd.Event
-	after, err := s.implicit(append(space[:0], event))
-	if err != nil {
+	if err := s.checkOrder(); err != nil {
 		return amd.Event{}, err
 	}
-	return s.queue.Join(context.Background(), after...)
+	return s.queue.Join(context.Background(), event)
 }
 
 // add enqueues a command, or makes it a node if the stream is being captured.
@@ -197,7 +230,7 @@ func (s *Stream) add(kind NodeKind, c amd.Command) error {
 	if s.capture.Load() != nil {
 		return s.device.runtime.captures.add(s, work{kind: kind, command: c.Clone()})
 	}
-	_, err := s.enqueue(context.Background(), &c)
+	_, err := s.enqueue(&c)
 	return err
 }
 
@@ -210,11 +243,7 @@ func (s *Stream) complete(ctx context.Context, c amd.Command) error {
 	if err != nil {
 		return err
 	}
-	event, err := s.enqueue(ctx, &c, elsewhere...)
-	if err != nil {
-		return err
-	}
-	return event.Finish(ctx)
+	return s.queue.Run(ctx, c, elsewhere...)
 }
 
 // Synchronize blocks until the stream's work so far is complete. The null stream
@@ -228,13 +257,10 @@ func (s *Stream) Synchronize(ctx context.Context) error {
 		if err := d.runtime.captures.refuseWait(s); err != nil {
 			return err
 		}
-		last := s.queue.Last()
 		if s.isNull() {
-			if err := d.blocking.Finish(ctx); err != nil {
-				return err
-			}
+			return d.synchronized(d.blocking.Finish(ctx, s.queue.Last()))
 		}
-		return d.synchronized(last.Finish(ctx))
+		return d.synchronized(s.queue.Finish(ctx))
 	})
 }
 
@@ -244,12 +270,11 @@ func (s *Stream) Query() (done bool, err error) {
 		if err := s.device.runtime.captures.refuseWait(s); err != nil {
 			return err
 		}
-		events := []amd.Event{s.queue.Last()}
-		if s.isNull() {
-			events = s.device.blocking.Pending(events)
-		}
 		var err error
-		done = !slices.ContainsFunc(events, func(e amd.Event) bool {
+		if done, err = s.queue.Query(); !done || !s.isNull() {
+			return err
+		}
+		done = !slices.ContainsFunc(s.device.blocking.Pending(nil), func(e amd.Event) bool {
 			var status amd.Status
 			status, err = e.Status()
 			return err != nil || status != amd.Complete
@@ -262,7 +287,7 @@ func (s *Stream) Query() (done bool, err error) {
 // LaunchHostFunc calls f on another goroutine once the stream's earlier work is
 // complete, and holds its later work until f returns. Other streams go on. f may
 // call the runtime, but a call that waits for this stream, such as [Device.Free],
-// never returns. If the device fails or the runtime closes first, f is not called.
+// never returns. If earlier work or the device fails, or the runtime closes first, f is not called.
 func (s *Stream) LaunchHostFunc(f func()) error {
 	return s.call("LaunchHostFunc", func() error {
 		c, err := hostCommand(f)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -21,8 +22,8 @@ type tracer struct {
 	mu     sync.Mutex
 	out    *bufio.Writer // keeps the first error; nil once closed
 	events int
-	lanes  []bool // in use
-	named  map[track]bool
+	lanes  []bool           // in use
+	named  map[track]string // with the label that it had
 }
 
 type track struct {
@@ -40,7 +41,7 @@ type traceEvent struct {
 }
 
 func newTracer(w io.Writer) *tracer {
-	return &tracer{origin: time.Now(), out: bufio.NewWriter(w), named: make(map[track]bool)}
+	return &tracer{origin: time.Now(), out: bufio.NewWriter(w), named: make(map[track]string)}
 }
 
 type tracedCall struct {
@@ -65,29 +66,34 @@ func (t *tracer) endCall(c tracedCall) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.lanes[c.lane] = false
-	t.span(track{0, uint64(c.lane) + 1}, c.op, c.start, end)
+	t.span(track{0, uint64(c.lane) + 1}, "", c.op, c.start, end, nil)
 }
 
 func (t *tracer) activity(a amd.Activity) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.span(track{a.Device + 1, a.Queue}, a.Name, a.Start, a.End)
+	args := map[string]string{"destination": a.Dst, "source": a.Src}
+	maps.DeleteFunc(args, func(_, label string) bool { return label == "" })
+	t.span(track{a.Device + 1, a.Queue.ID}, a.Queue.Label, a.Name, a.Start, a.End, args)
 }
 
-func (t *tracer) span(on track, name string, start, end time.Time) {
+func (t *tracer) span(on track, label, name string, start, end time.Time, args map[string]string) {
 	if t.out == nil {
 		return
 	}
-	if !t.named[on] {
-		t.named[on] = true
+	if old, named := t.named[on]; !named || old != label {
+		t.named[on] = label
 		process, thread := "host", fmt.Sprintf("calls %d", on.Thread)
 		if on.Process > 0 {
 			process, thread = fmt.Sprintf("device %d", on.Process-1), fmt.Sprintf("stream %d", on.Thread)
 		}
+		if label != "" {
+			thread += ": " + label
+		}
 		t.write(traceEvent{Name: "process_name", Phase: "M", track: on, Args: map[string]string{"name": process}})
 		t.write(traceEvent{Name: "thread_name", Phase: "M", track: on, Args: map[string]string{"name": thread}})
 	}
-	t.write(traceEvent{Name: name, Phase: "X", track: on, Start: microseconds(start.Sub(t.origin)), Duration: microseconds(end.Sub(start))})
+	t.write(traceEvent{Name: name, Phase: "X", track: on, Start: microseconds(start.Sub(t.origin)), Duration: microseconds(end.Sub(start)), Args: args})
 }
 
 func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }

@@ -52,7 +52,7 @@ func (s *Stream) writeValue(p Pointer, size int, value uint64) error {
 		if err != nil {
 			return err
 		}
-		if err := s.device.device.GPU().CheckWritable(word); err != nil {
+		if err := s.device.gpu.CheckWritable(word); err != nil {
 			return err
 		}
 		return s.add(NodeValue, amd.WriteValue(word, value))

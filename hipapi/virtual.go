@@ -35,7 +35,7 @@ func (d *Device) MemCreate(size int) (p *PhysicalMemory, err error) {
 		if size == 0 || !wholePages(size) {
 			return refuse(ErrInvalidValue, "the size %d is not a positive multiple of %d", size, MemGranularity())
 		}
-		memory, err := d.device.GPU().NewPhysical(uint64(size))
+		memory, err := d.gpu.NewPhysical(uint64(size))
 		if err == nil {
 			p = &PhysicalMemory{device: d, memory: memory, size: size}
 		}
@@ -49,7 +49,7 @@ func (p *PhysicalMemory) Release() error {
 	if p == nil {
 		return (*Device)(nil).call("PhysicalMemory.Release", nil)
 	}
-	return p.device.call("PhysicalMemory.Release", func() error { return p.change(0) })
+	return p.device.callDespiteFault("PhysicalMemory.Release", func() error { return p.change(0) })
 }
 
 // change counts a new mapping (1), an ended one (-1), or the release (0).
@@ -98,7 +98,7 @@ func (d *Device) MemAddressReserve(size, align int) (p DevicePtr, err error) {
 		if err != nil {
 			return err
 		}
-		span := d.device.GPU().Given(block.Addr(), block.Size(), nil, false).Span()
+		span := d.gpu.Given(block.Addr(), block.Size(), nil, false).Span()
 		virtual := &addressRange{block: block, mappings: ordered.NewMap[DevicePtr, virtualMapping](cmp.Less)}
 		d.runtime.allocations.add(&allocation{device: d, span: span, kind: AllocationExternal, virtual: virtual})
 		p = DevicePtr(block.Addr())
@@ -128,7 +128,7 @@ func (d *Device) withRange(p DevicePtr, size int, body func(*allocation) error) 
 
 // MemAddressFree gives back all of a reservation, in which nothing is mapped.
 func (d *Device) MemAddressFree(p DevicePtr) error {
-	return d.call("MemAddressFree", func() error {
+	return d.callDespiteFault("MemAddressFree", func() error {
 		return d.withRange(p, MemGranularity(), func(a *allocation) error {
 			if p != a.ptr() || a.virtual.mappings.Len() > 0 {
 				return refuse(ErrInvalidValue, "%v is not the start of a reservation, or memory is still mapped there", p)
@@ -204,7 +204,7 @@ func (d *Device) changeMappings(p DevicePtr, size int, affected func(*Device, Me
 	})
 	if err == nil && used {
 		// Any device's copy may pass through one that has access.
-		err = d.quiesceWith(context.Background(), everyDevice)
+		err = d.runtime.quiesce(context.Background(), everyDevice, false)
 	}
 	if err != nil {
 		return err
@@ -245,7 +245,7 @@ func (m *virtualMapping) setAccess(d *Device, access MemAccess) error {
 		return err
 	}
 	if m.access[d] = access; d != owner {
-		d.device.GPU().NoteSharing()
+		d.gpu.NoteSharing()
 	}
 	return nil
 }
@@ -267,11 +267,10 @@ func (d *Device) MemGetAccess(p DevicePtr) (access MemAccess, err error) {
 
 // MemUnmap waits as [Device.Free] does, and ends whole mappings.
 func (d *Device) MemUnmap(p DevicePtr, size int) error {
-	return d.call("MemUnmap", func() error {
+	return d.callDespiteFault("MemUnmap", func() error {
 		return d.changeMappings(p, size, func(*Device, MemAccess) bool { return true }, func(r *addressRange, m *virtualMapping) error {
 			for user := range m.access {
-				// A device that has failed runs nothing, and keeps its mappings until Close.
-				if err := m.setAccess(user, MemAccessNone); err != nil && user.agent.Err() == nil {
+				if err := m.setAccess(user, MemAccessNone); err != nil {
 					return err
 				}
 			}
@@ -296,7 +295,7 @@ func (r *addressRange) accessible(d *Device, p DevicePtr, size int) (roc.Span, e
 			common &= m.access[user]
 		}
 		if common != MemAccessNone {
-			return user.device.GPU().Given(p.addr(), uint64(size), nil, common == MemAccessRead).Span(), nil
+			return user.gpu.Given(p.addr(), uint64(size), nil, common == MemAccessRead).Span(), nil
 		}
 	}
 	return roc.Span{}, refuse(ErrInvalidValue, "device %d has no access to the %d bytes at %v; see MemSetAccess", d.index, size, p)

@@ -5,7 +5,10 @@ import (
 	"context"
 	"math"
 	"reflect"
+	"sync"
 	"sync/atomic"
+
+	"github.com/rocgo/rocgo/hsa"
 )
 
 // MemAccess is what may be done with memory. The values are HIP's.
@@ -64,6 +67,34 @@ func (w *wrapping) end() {
 	}
 }
 
+// wrappings is the buffers that wrap the program's memory. Close must run their release callbacks.
+type wrappings struct {
+	mu   sync.Mutex
+	open map[*wrapping]struct{} // nil once closed
+	// borrowed counts the wrappings of each allocation that Wrap made.
+	borrowed map[*allocation]int
+}
+
+func (l *wrappings) locked(body func() error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.open == nil {
+		return hsa.ErrClosed
+	}
+	return body()
+}
+
+// close is for when no work uses their memory.
+func (l *wrappings) close() {
+	l.mu.Lock()
+	open := l.open
+	l.open = nil
+	l.mu.Unlock()
+	for w := range open {
+		w.end()
+	}
+}
+
 // Wrap returns a buffer over memory that it does not own, from Offset bytes after
 // base. Freeing the buffer only calls Release.
 func Wrap[T any](d *Device, base Pointer, o WrapOptions) (b *Buffer[T], err error) {
@@ -87,7 +118,7 @@ func Wrap[T any](d *Device, base Pointer, o WrapOptions) (b *Buffer[T], err erro
 }
 
 func (d *Device) wrap(base Pointer, o WrapOptions, size, align int) (e extent, err error) {
-	l := &d.runtime.loans
+	l := &d.runtime.wrappings
 	err = l.locked(func() error {
 		a, addr, _, err := d.runtime.lookUp(base)
 		borrow := a == nil && o.Type == AllocationExternal
@@ -118,7 +149,7 @@ func (d *Device) wrap(base Pointer, o WrapOptions, size, align int) (e extent, e
 		if o.Release != nil {
 			w.release.Store(&o.Release)
 		}
-		l.wrappings[w] = struct{}{}
+		l.open[w] = struct{}{}
 		e = extent{device: d, allocation: a, offset: int(addr-a.ptr()) + o.Offset, size: size, wrapping: w}
 		return nil
 	})
@@ -140,23 +171,23 @@ func (d *Device) describeExternal(base Pointer, size int) (*allocation, error) {
 	case addr.Add(size) < addr || d.runtime.allocations.overlaps(addr, size):
 		return nil, refuse(ErrInvalidValue, "the %d bytes at %v run into another allocation", size, addr)
 	}
-	memory := d.device.GPU().Given(addr.addr(), uint64(size), host.bytes, false)
+	memory := d.gpu.Given(addr.addr(), uint64(size), host.bytes, false)
 	return &allocation{device: d, span: memory.Span(), kind: AllocationExternal}, nil
 }
 
 // unwrap ends a wrapped buffer.
 func (e *extent) unwrap(ctx context.Context) error {
 	a, table := e.allocation, &e.device.runtime.allocations
-	err := a.device.quiesceWith(ctx, everyDevice)
+	err := e.device.runtime.quiesce(ctx, everyDevice, true)
 	if err != nil {
 		return err
 	}
-	l := &e.device.runtime.loans
+	l := &e.device.runtime.wrappings
 	err = l.locked(func() error {
-		if _, open := l.wrappings[e.wrapping]; !open {
+		if _, open := l.open[e.wrapping]; !open {
 			return refuse(ErrInvalidValue, "the buffer has been freed")
 		}
-		delete(l.wrappings, e.wrapping)
+		delete(l.open, e.wrapping)
 		if count := l.borrowed[a]; count > 1 {
 			l.borrowed[a]--
 		} else if count == 1 {

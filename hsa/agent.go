@@ -1,14 +1,11 @@
 package hsa
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
-	"time"
 
 	"github.com/rocgo/rocgo/hsa/codeobj"
 	"github.com/rocgo/rocgo/kfd"
@@ -39,13 +36,9 @@ type Agent struct {
 	holdsGPU bool   // from start to release
 	forget   func() // ends Anticipate; may be nil
 
-	err      atomic.Pointer[error]
-	done     chan struct{}
-	visitors atomic.Int32   // goroutines between Enter and Leave
-	aborting sync.WaitGroup // the clean-up after a fault
-
-	queueMu sync.Mutex
-	queues  map[*kfd.Queue]struct{}
+	owner    Owner
+	domain   atomic.Pointer[Domain] // replaced under startMu and the monitor's lock
+	visitors atomic.Int32           // goroutines between Enter and Leave
 }
 
 func newAgent(s *System, topology *kfd.Topology, node *kfd.Node) (*Agent, error) {
@@ -59,10 +52,7 @@ func newAgent(s *System, topology *kfd.Topology, node *kfd.Node) (*Agent, error)
 	if err := checkSizes(node); err != nil {
 		return nil, err
 	}
-	a := &Agent{
-		system: s, node: node, code: versionOf(node), traits: t, numaNode: -1,
-		done: make(chan struct{}), queues: make(map[*kfd.Queue]struct{}),
-	}
+	a := &Agent{system: s, node: node, code: versionOf(node), traits: t, numaNode: -1, owner: noOwner{}}
 	for _, link := range node.Links {
 		if cpus := topology.Node(link.To); cpus == nil || cpus.CPUCores == 0 {
 			continue
@@ -73,8 +63,10 @@ func newAgent(s *System, topology *kfd.Topology, node *kfd.Node) (*Agent, error)
 			a.numaNode = link.To
 		}
 	}
-	if fault := s.process.losses.of(node.GPUID); fault != nil {
-		a.halt(fault)
+	if fault := a.loss(); fault != nil {
+		a.domain.Store(newLostDomain(a, fault))
+	} else {
+		a.domain.Store(newDomain(a))
 	}
 	return a, nil
 }
@@ -134,23 +126,14 @@ func (a *Agent) AvailableVRAM() (uint64, error) {
 	return a.gpu.AvailableMemory()
 }
 
-// Err returns nil while the agent works, and then a [*Fault] or [ErrClosed].
-func (a *Agent) Err() error {
-	if err := a.err.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
+// Err returns the error of the agent's [Domain].
+func (a *Agent) Err() error { return a.Domain().Err() }
 
-// Done is closed when [Agent.Err] stops being nil.
-func (a *Agent) Done() <-chan struct{} { return a.done }
-
-// Enter keeps [System.Close] from unmapping memory until the matching Leave. It
-// fails once the agent has an error, and a caller that blocks in between must
-// give up when the agent gets one.
+// Enter keeps [System.Close] from unmapping memory until the matching Leave. It fails once the
+// system is halted, and a caller that blocks in between must then give up.
 func (a *Agent) Enter() error {
 	a.visitors.Add(1)
-	err := a.Err()
+	err := a.system.Err()
 	if err != nil {
 		a.Leave()
 	}
@@ -160,14 +143,17 @@ func (a *Agent) Enter() error {
 // Leave ends a successful [Agent.Enter].
 func (a *Agent) Leave() { a.visitors.Add(-1) }
 
-// start makes the agent ready on first use, and returns its error.
+// start makes the agent ready on first use. A fault does not undo that.
 func (a *Agent) start() error {
 	if a.started.Load() {
-		return a.Err()
+		return a.system.Err()
 	}
 	a.startMu.Lock()
 	defer a.startMu.Unlock()
-	if err := a.Err(); err != nil || a.started.Load() {
+	if a.started.Load() {
+		return a.system.Err()
+	}
+	if err := cmp.Or(a.system.Err(), a.Err()); err != nil {
 		return err
 	}
 	p := a.system.process
@@ -182,39 +168,24 @@ func (a *Agent) start() error {
 	a.holdsGPU = true
 	a.monitor.addAgent(a)
 	a.started.Store(true)
-	if fault := p.losses.of(a.node.GPUID); fault != nil {
-		a.halt(fault)
+	if fault := a.loss(); fault != nil {
+		a.Domain().end(fault)
 	}
 	return a.Err()
 }
 
-// halt sets the agent's error and reports whether it was the first.
-func (a *Agent) halt(err error) bool {
-	if !a.err.CompareAndSwap(nil, &err) {
-		return false
-	}
-	close(a.done)
-	return true
+// lastDomain returns that of an agent whose system is halted, which no Reset replaces.
+func (a *Agent) lastDomain() *Domain {
+	a.startMu.Lock()
+	defer a.startMu.Unlock()
+	return a.Domain()
 }
 
-// abort halts the agent after a fault, and frees other GPUs that wait for its
-// signals. It does not block: the monitor must not sit out a slow preemption.
-func (a *Agent) abort(cause error) {
-	if !a.halt(cause) {
-		return
-	}
-	a.aborting.Go(func() {
-		// A queue that resists is tried again, and reported, by stop.
-		_ = a.destroyQueues()
-		a.signals.abort()
-	})
-}
-
-// stop ends all activity of a halted agent.
+// stop ends all activity of an agent whose system is halted.
 func (a *Agent) stop() error {
-	for a.visitors.Load() > 0 {
-		time.Sleep(minPollInterval)
-	}
+	domain := a.lastDomain()
+	<-domain.released
+	awaitNoVisitor(&a.visitors)
 	a.startMu.Lock()
 	defer a.startMu.Unlock()
 	if a.forget != nil {
@@ -224,8 +195,7 @@ func (a *Agent) stop() error {
 		return nil
 	}
 	a.monitor.removeAgent(a)
-	a.aborting.Wait()
-	return a.destroyQueues()
+	return domain.destroyQueues()
 }
 
 // release gives up the GPU of a stopped agent.
@@ -236,49 +206,4 @@ func (a *Agent) release() {
 		a.holdsGPU = false
 		a.system.process.release(a.gpu)
 	}
-}
-
-func (a *Agent) hasQueues() bool {
-	a.queueMu.Lock()
-	defer a.queueMu.Unlock()
-	return len(a.queues) > 0
-}
-
-func (a *Agent) createQueue(config kfd.QueueConfig) (*kfd.Queue, error) {
-	a.queueMu.Lock()
-	defer a.queueMu.Unlock()
-	if err := a.Err(); err != nil {
-		return nil, err
-	}
-	q, err := a.gpu.CreateQueue(config)
-	if err == nil {
-		a.queues[q] = struct{}{}
-	} else if errors.Is(err, syscall.ENOSPC) {
-		err = fmt.Errorf("the process has as many queues as the driver allows on a GPU: %w", err)
-	}
-	return q, err
-}
-
-func (a *Agent) destroyQueue(q *kfd.Queue) error {
-	a.queueMu.Lock()
-	defer a.queueMu.Unlock()
-	if _, live := a.queues[q]; !live {
-		return nil
-	}
-	err := q.Destroy()
-	if q.Destroyed() {
-		delete(a.queues, q)
-	}
-	return err
-}
-
-func (a *Agent) destroyQueues() error {
-	a.queueMu.Lock()
-	queues := slices.Collect(maps.Keys(a.queues))
-	a.queueMu.Unlock()
-	var errs []error
-	for _, q := range queues {
-		errs = append(errs, a.destroyQueue(q))
-	}
-	return errors.Join(errs...)
 }

@@ -134,6 +134,9 @@ func (b *Block) Share(peer *Agent) error {
 		return err
 	}
 	defer peer.Leave()
+	if peer.loss() != nil {
+		return nil
+	}
 	if err := peer.start(); err != nil {
 		return err
 	}
@@ -157,7 +160,27 @@ func (b *Block) MappedOn(a *Agent) bool {
 	return b.everywhere || b.backing.isOnGPU(a.node.GPUID)
 }
 
-func (b *Block) mapOn(a *Agent) error { return b.backing.mapOnGPU(a.node.GPUID) }
+// mapOn leaves out a GPU that is lost: it runs nothing more, and its page tables may be gone.
+func (b *Block) mapOn(a *Agent) error {
+	if a.loss() != nil {
+		return nil
+	}
+	return b.backing.mapOnGPU(a.node.GPUID)
+}
+
+// forHostMemory returns the agent through which the driver is asked for memory of the whole
+// system: this one, unless it is lost.
+func (a *Agent) forHostMemory() *Agent {
+	if a.loss() == nil {
+		return a
+	}
+	for _, other := range a.system.agents {
+		if other.started.Load() && other.loss() == nil {
+			return other
+		}
+	}
+	return a
+}
 
 // Free returns the block to the driver. No queued work may use it any more. It
 // is safe to repeat, and on nil. A refusal is left for [System.Tidy] to report.

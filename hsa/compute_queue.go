@@ -9,10 +9,10 @@ import (
 	"github.com/rocgo/rocgo/kfd"
 )
 
-const (
-	computeRingPackets = 4096
-	eopSize            = 4096
-)
+// ComputeRingPackets is the size of a compute queue's ring.
+const ComputeRingPackets = 4096
+
+const eopSize = 4096
 
 // The layout of a compute queue's control page. It starts with amd_queue_t,
 // which firmware and kernels read.
@@ -76,6 +76,7 @@ func (p Priority) driverValue() kfd.QueuePriority {
 // done: only a signal shows that.
 type ComputeQueue struct {
 	agent    *Agent
+	domain   *Domain
 	queue    *kfd.Queue
 	doorbell kfd.Doorbell
 	ring     kfd.Mapped
@@ -95,7 +96,7 @@ type ComputeQueue struct {
 // NewComputeQueue creates a queue. It takes a save area of up to 200 MB of
 // system memory, so callers share a few. The caller ends it with [ComputeQueue.Close].
 func (a *Agent) NewComputeQueue(priority Priority) (*ComputeQueue, error) {
-	q := &ComputeQueue{agent: a, priority: priority}
+	q := &ComputeQueue{agent: a, domain: a.Domain(), priority: priority}
 	if err := q.create(); err != nil {
 		return nil, errors.Join(err, freeAll(q.blocks...))
 	}
@@ -117,7 +118,10 @@ func (q *ComputeQueue) allocate(size uint64, flags kfd.MemFlags) (*Block, error)
 }
 
 func (q *ComputeQueue) create() error {
-	ring, err := q.allocate(computeRingPackets*packetSize, controlFlags)
+	if err := q.domain.Err(); err != nil {
+		return err
+	}
+	ring, err := q.allocate(ComputeRingPackets*packetSize, controlFlags)
 	if err != nil {
 		return err
 	}
@@ -135,7 +139,7 @@ func (q *ComputeQueue) create() error {
 		Type:         kfd.QueueAQL,
 		Priority:     q.priority.driverValue(),
 		Ring:         ring.Addr(),
-		RingSize:     computeRingPackets * packetSize,
+		RingSize:     ComputeRingPackets * packetSize,
 		ReadPointer:  control.Addr() + queueReadIndex,
 		WritePointer: control.Addr() + queueWriteIndex,
 	}
@@ -160,7 +164,7 @@ func (q *ComputeQueue) describe() {
 	c.Store32(queueFeatures, featureKernelDispatch)
 	c.Store64(queueRingBase, uint64(q.ring.Addr()))
 	c.Store64(queueDoorbellHandle, base+pageDoorbellSignal)
-	c.Store32(queueRingPackets, computeRingPackets)
+	c.Store32(queueRingPackets, ComputeRingPackets)
 	c.Store32(queueLDSAperture, uint32(apertures.LDS>>32))
 	c.Store32(queueScratchAperture, uint32(apertures.Scratch>>32))
 	c.Store32(queueMaxCU, a.node.ComputeUnits()-1)
@@ -186,7 +190,7 @@ func (q *ComputeQueue) createWith(config kfd.QueueConfig, area kfd.SaveArea) err
 	}
 	config.SaveArea, config.SaveAreaMemory = area, block.Bytes()
 	config.ErrorWord, config.ErrorEvent = q.control.Addr()+pageErrorWord, a.monitor.attention.ID
-	if q.queue, err = a.createQueue(config); err != nil {
+	if q.queue, err = q.domain.createQueue(config); err != nil {
 		return errors.Join(err, block.Free())
 	}
 	q.blocks = append(q.blocks, block)
@@ -231,7 +235,7 @@ func (q *ComputeQueue) Close() error {
 }
 
 func (q *ComputeQueue) destroy() error {
-	if err := q.agent.destroyQueue(q.queue); err != nil {
+	if err := q.domain.destroyQueue(q.queue); err != nil {
 		return err
 	}
 	if h := q.hostcalls.Load(); h != nil {

@@ -16,7 +16,7 @@ const stepPackets = 5
 func (q *ComputeQueue) HasRoom() bool {
 	if q.written+stepPackets > q.limit {
 		// One slot stays empty, so that a full ring never looks like an empty one.
-		q.limit = q.control.Load64(queueReadIndex) + computeRingPackets - 1
+		q.limit = q.control.Load64(queueReadIndex) + ComputeRingPackets - 1
 	}
 	return q.written+stepPackets <= q.limit
 }
@@ -24,15 +24,22 @@ func (q *ComputeQueue) HasRoom() bool {
 // AwaitRoom blocks until [ComputeQueue.HasRoom] would be true. Any goroutine may
 // call it, and all packets added must have been rung.
 func (q *ComputeQueue) AwaitRoom(ctx context.Context) error {
-	return q.agent.Poll(ctx, func() bool {
+	return q.domain.poll(ctx, func() bool {
 		read := q.control.Load64(queueReadIndex)
-		return q.control.Load64(queueWriteIndex)+stepPackets < read+computeRingPackets
+		return q.control.Load64(queueWriteIndex)+stepPackets < read+ComputeRingPackets
 	})
 }
 
+// Written returns the number of packets added so far. It is for the writer.
+func (q *ComputeQueue) Written() uint64 { return q.written }
+
+// ReadIndex returns the number of packets that the command processor says it has read. It may
+// have read some that it has not started, and started some that it has not told of.
+func (q *ComputeQueue) ReadIndex() uint64 { return q.control.Load64(queueReadIndex) }
+
 // reserve claims the next slot. Its header says invalid until publish.
 func (q *ComputeQueue) reserve() *packet {
-	slot := (*packet)(q.ring[q.written%computeRingPackets*packetSize:])
+	slot := (*packet)(q.ring[q.written%ComputeRingPackets*packetSize:])
 	q.written++
 	q.control.Store64(queueWriteIndex, q.written)
 	return slot

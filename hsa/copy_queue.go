@@ -37,6 +37,7 @@ const (
 // memory and the signals of a transfer until that is done.
 type CopyQueue struct {
 	agent         *Agent
+	domain        *Domain
 	queue         *kfd.Queue
 	ring, control *Block
 	written       uint64 // bytes so far; the pointers never wrap
@@ -62,7 +63,7 @@ func (a *Agent) NewCopyQueue(direction Direction) (*CopyQueue, error) {
 	if a.traits.noSDMA || a.node.SDMAEngines == 0 {
 		return nil, fmt.Errorf("%w: %s has no usable SDMA engine", errors.ErrUnsupported, a.node.Target())
 	}
-	q := &CopyQueue{agent: a, inboundOnly: direction == Inbound && a.confinesFirstEngine()}
+	q := &CopyQueue{agent: a, domain: a.Domain(), inboundOnly: direction == Inbound && a.confinesFirstEngine()}
 	if err := q.create(); err != nil {
 		return nil, errors.Join(err, freeAll(q.ring, q.control))
 	}
@@ -105,7 +106,7 @@ func (q *CopyQueue) create() (err error) {
 	if !q.inboundOnly && a.confinesFirstEngine() && a.DriverVersion().Has(kfd.FeatureSDMAEngine) {
 		config.Type, config.SDMAEngine = kfd.QueueSDMAOnEngine, 1
 	}
-	q.queue, err = a.createQueue(config)
+	q.queue, err = q.domain.createQueue(config)
 	return err
 }
 
@@ -114,7 +115,7 @@ func (q *CopyQueue) create() (err error) {
 func (q *CopyQueue) Close() error { return q.agent.system.discard(q.destroy) }
 
 func (q *CopyQueue) destroy() error {
-	if err := q.agent.destroyQueue(q.queue); err != nil {
+	if err := q.domain.destroyQueue(q.queue); err != nil {
 		return err
 	}
 	return freeAll(q.ring, q.control)
@@ -131,7 +132,7 @@ func (q *CopyQueue) HasRoom() bool {
 }
 
 // AwaitRoom blocks until there was room. Any goroutine may call it.
-func (q *CopyQueue) AwaitRoom(ctx context.Context) error { return q.agent.Poll(ctx, q.HasRoom) }
+func (q *CopyQueue) AwaitRoom(ctx context.Context) error { return q.domain.poll(ctx, q.HasRoom) }
 
 // Copy waits for up to [MaxBarrierSignals] signals, copies size bytes between
 // ranges that do not overlap, and fires done. See [Agent.CopiesCanWait].

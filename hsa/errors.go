@@ -25,6 +25,29 @@ var (
 	ErrKernelLimit = errors.New("beyond the kernel's launch bounds")
 )
 
+// A ShortageError is an [ErrOutOfMemory] that says what was asked for.
+type ShortageError struct {
+	Size  uint64
+	VRAM  bool  // or else system memory
+	cause error // may be nil
+}
+
+func (e *ShortageError) Error() string {
+	text := fmt.Sprintf("%v for %d bytes", ErrOutOfMemory, e.Size)
+	if e.cause != nil {
+		text += ": " + e.cause.Error()
+	}
+	return text
+}
+
+// Unwrap returns [ErrOutOfMemory] and the driver's error.
+func (e *ShortageError) Unwrap() []error {
+	if e.cause == nil {
+		return []error{ErrOutOfMemory}
+	}
+	return []error{ErrOutOfMemory, e.cause}
+}
+
 // FaultKind is the class of a [Fault].
 type FaultKind uint8
 
@@ -60,7 +83,7 @@ func (k FaultKind) String() string {
 	return fmt.Sprintf("fault kind %d", uint8(k))
 }
 
-// A Fault is what ended an agent's work.
+// A Fault is what ended a [Domain].
 type Fault struct {
 	GPU    kfd.GPUID
 	Kind   FaultKind
@@ -68,6 +91,34 @@ type Fault struct {
 	// Addr is the address accessed in a page fault, as exactly as the driver
 	// knows it, and else that of the instruction. It is 0 if there is none.
 	Addr kfd.Addr
+
+	queue    *ComputeQueue    // nil if the driver does not tell
+	suspects func() []Suspect // nil unless it has ended a domain
+}
+
+// A Suspect is work that was unfinished at a fault, and may have caused it.
+type Suspect struct {
+	// Kernel is empty for a copy or a fill.
+	Kernel string
+	// Stream and Label are the number and the label of whoever submitted it.
+	Stream uint64
+	Label  string
+}
+
+// Recoverable reports whether [Agent.Reset] can bring the GPU back.
+func (f *Fault) Recoverable() bool { return f.Kind != PageFault && f.Kind != Reset }
+
+// MayBeOf reports whether a queue's work can have caused the fault. Nil stands for the copy queues.
+func (f *Fault) MayBeOf(q *ComputeQueue) bool {
+	return f.Kind != Reset && (q == nil && f.Kind == PageFault || q != nil && (f.queue == nil || f.queue == q))
+}
+
+// Suspects returns what the agent's [Owner] has named. The caller must hold none of the owner's locks.
+func (f *Fault) Suspects() []Suspect {
+	if f.suspects == nil {
+		return nil
+	}
+	return f.suspects()
 }
 
 // Error gives the kind, the address if there is one, and the reason.

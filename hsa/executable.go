@@ -12,23 +12,23 @@ import (
 // there stays the caller's. It and its kernels are safe for concurrent use.
 type Executable struct {
 	agent    *Agent
-	object   *codeobj.Object
+	kernels  []codeobj.Kernel // and nothing else of the object, which points into its file
 	base     kfd.Addr
 	unloaded atomic.Bool
 }
 
 // Link relocates a code object for base, which is page-aligned and has room for
-// the object's size. The caller stores the returned image there, and has each
-// queue run [ComputeQueue.InvalidateCode] before it runs one of the kernels.
+// the object's size. The caller stores the returned image there, with zeros after it up
+// to that size, and has each queue run [ComputeQueue.InvalidateCode] before it runs one of the kernels.
 func (a *Agent) Link(object *codeobj.Object, base kfd.Addr) (*Executable, []byte, error) {
 	if err := a.start(); err != nil {
 		return nil, nil, err
 	}
-	image, err := object.Image(uint64(base))
+	image, err := object.ShortImage(uint64(base))
 	if err != nil {
 		return nil, nil, err
 	}
-	return &Executable{agent: a, object: object, base: base}, image, nil
+	return &Executable{agent: a, kernels: object.Kernels, base: base}, image, nil
 }
 
 // Invalidate makes [Kernel.Err] fail for all the executable's kernels, before
@@ -49,10 +49,10 @@ type Kernel struct {
 // Kernel prepares one of the code object's kernels, given by its index. The work
 // is done here so that a dispatch has none.
 func (e *Executable) Kernel(index int) (*Kernel, error) {
-	if index < 0 || index >= len(e.object.Kernels) {
-		return nil, fmt.Errorf("there is no kernel %d among the code object's %d", index, len(e.object.Kernels))
+	if index < 0 || index >= len(e.kernels) {
+		return nil, fmt.Errorf("there is no kernel %d among the code object's %d", index, len(e.kernels))
 	}
-	info := &e.object.Kernels[index]
+	info := &e.kernels[index]
 	k := &Kernel{executable: e, info: info, descriptor: e.base + kfd.Addr(info.Descriptor)}
 	k.planHiddenArgs()
 	return k, nil
@@ -60,6 +60,11 @@ func (e *Executable) Kernel(index int) (*Kernel, error) {
 
 // Info returns the kernel's metadata. The caller must not change it.
 func (k *Kernel) Info() *codeobj.Kernel { return k.info }
+
+// Contains reports whether an instruction is in the kernel's own code, and not in a function that it calls.
+func (k *Kernel) Contains(pc kfd.Addr) bool {
+	return uint64(pc-k.executable.base)-k.info.Entry < k.info.CodeSize
+}
 
 // Agent returns the GPU that the kernel is loaded on.
 func (k *Kernel) Agent() *Agent { return k.executable.agent }

@@ -27,7 +27,7 @@ const (
 // event, and it starts a goroutine that lives until none is waiting: a slow writer
 // must not keep the monitor from faults and completions.
 type hostcalls struct {
-	agent  *Agent
+	queue  *ComputeQueue
 	base   kfd.Addr
 	buffer *hostcall.Buffer
 
@@ -72,7 +72,7 @@ func (q *ComputeQueue) serveHostcalls(d *Dispatch) error {
 	memory := block.Bytes()
 	initSignal(memory[hostcallDoorbell:], a.monitor.attention)
 	buffer := hostcall.New(memory[hostcallBuffer:], waves, block.Addr()+hostcallDoorbell, &a.system.output)
-	q.hostcalls.Store(&hostcalls{agent: a, base: block.Addr(), buffer: buffer})
+	q.hostcalls.Store(&hostcalls{queue: q, base: block.Addr(), buffer: buffer})
 	return nil
 }
 
@@ -85,18 +85,19 @@ func (h *hostcalls) putArgs(k *Kernel, args []byte) {
 
 // notice has waiting waves served. Only the monitor calls it.
 func (h *hostcalls) notice() {
-	if h.agent.Enter() != nil {
+	domain := h.queue.domain
+	if domain.Enter() != nil {
 		return
 	}
 	if !h.claim() {
-		h.agent.Leave()
+		domain.Leave()
 		return
 	}
 	h.serving.Go(func() {
-		defer h.agent.Leave()
-		for more := true; more; more = h.agent.Err() == nil && h.claim() {
+		defer domain.Leave()
+		for more := true; more; more = domain.Err() == nil && h.claim() {
 			if err := h.buffer.Serve(); err != nil {
-				h.agent.abort(h.fault(err))
+				domain.end(h.fault(err))
 			}
 			h.busy.Store(false)
 		}
@@ -112,5 +113,5 @@ func (h *hostcalls) fault(err error) *Fault {
 	if errors.Is(err, errors.ErrUnsupported) {
 		kind = UnsupportedCall
 	}
-	return &Fault{GPU: h.agent.node.GPUID, Kind: kind, Reason: err.Error()}
+	return &Fault{GPU: h.queue.agent.node.GPUID, Kind: kind, Reason: err.Error(), queue: h.queue}
 }

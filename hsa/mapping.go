@@ -2,7 +2,6 @@ package hsa
 
 import (
 	"errors"
-	"fmt"
 	"math/bits"
 	"os"
 	"slices"
@@ -65,7 +64,10 @@ func (m *mapping) create(size uint64, steps ...func() error) (*mapping, error) {
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
-			return nil, errors.Join(shortage(err, size), m.free())
+			if errors.Is(err, syscall.ENOMEM) {
+				err = &ShortageError{Size: size, VRAM: m.flags.Kind == kfd.MemVRAM, cause: err}
+			}
+			return nil, errors.Join(err, m.free())
 		}
 	}
 	return m, nil
@@ -74,7 +76,7 @@ func (m *mapping) create(size uint64, steps ...func() error) (*mapping, error) {
 // reserve finds whole pages for size bytes, aligned to at least align.
 func reserve(driver *kfd.Process, size, align uint64) (kfd.Addr, uint64, error) {
 	if size > maxMappingSize {
-		return 0, 0, fmt.Errorf("%w for %d bytes", ErrOutOfMemory, size)
+		return 0, 0, &ShortageError{Size: size}
 	}
 	pages := alignUp(size, pageSize)
 	// The page table can use fragments as large as the alignment.
@@ -91,7 +93,7 @@ func reserve(driver *kfd.Process, size, align uint64) (kfd.Addr, uint64, error) 
 // shortage makes the driver's ENOMEM an ErrOutOfMemory.
 func shortage(err error, size uint64) error {
 	if errors.Is(err, syscall.ENOMEM) {
-		return fmt.Errorf("%w for %d bytes: %w", ErrOutOfMemory, size, err)
+		return &ShortageError{Size: size, cause: err}
 	}
 	return err
 }

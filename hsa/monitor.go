@@ -17,9 +17,10 @@ const (
 	// pageFaultDelay is how long a wave's memory violation waits for the page
 	// fault that usually lies behind it, and that alone knows the address.
 	pageFaultDelay = 200 * time.Millisecond
-	// maxWaitFailures is the number of failed waits in a row after which the
-	// driver counts as gone.
-	maxWaitFailures = 8
+	// A wait that fails is repeated after a pause that doubles each time, so that a passing
+	// shortage is outlasted. After maxWaitFailures in a row, two seconds, the driver counts as gone.
+	firstFailurePause = time.Millisecond
+	maxWaitFailures   = 12
 
 	forever time.Duration = -1
 )
@@ -142,10 +143,14 @@ func (m *monitor) run() {
 		}
 		if err == nil {
 			failures = 0
-		} else if failures++; failures == maxWaitFailures {
+			continue
+		}
+		failures++
+		if failures == maxWaitFailures {
 			m.giveUp(fmt.Errorf("cannot wait for the GPU: %w", err))
 			return
 		}
+		time.Sleep(firstFailurePause << (failures - 1))
 	}
 }
 
@@ -180,7 +185,7 @@ func (m *monitor) findNamelessReset() error {
 		for a := range m.agents {
 			fault := &Fault{GPU: a.node.GPUID, Kind: Reset, Reason: "the driver does not say of which GPU; the kernel's log has the cause"}
 			m.losses.add(fault)
-			a.abort(fault)
+			a.Domain().end(fault)
 		}
 		m.mu.Unlock()
 	}
@@ -203,7 +208,7 @@ func (m *monitor) reportLoss(event *kfd.EventWait) bool {
 	defer m.mu.Unlock()
 	for a := range m.agents {
 		if a.node.GPUID == fault.GPU {
-			a.abort(fault)
+			a.Domain().end(fault)
 		}
 	}
 	return true
@@ -233,11 +238,11 @@ func (m *monitor) look() (listening, stopping bool) {
 	defer m.mu.Unlock()
 	for q := range m.queues {
 		if fault := q.serve(); fault != nil {
-			fault.GPU = q.agent.node.GPUID
+			fault.GPU, fault.queue = q.agent.node.GPUID, q
 			if fault.Kind != BadPacket {
 				fault.Addr = q.agent.gpu.takeTrapPC()
 			}
-			q.agent.abort(fault)
+			q.domain.end(fault)
 			delete(m.queues, q)
 		}
 	}
@@ -267,7 +272,7 @@ func (m *monitor) findSilentTraps() {
 		fault := &Fault{GPU: a.node.GPUID, Kind: Trap, Addr: pc, Reason: "a kernel failed an assert or trapped; the driver does not say more"}
 		for user := range m.agents {
 			if user.gpu == a.gpu {
-				user.abort(fault)
+				user.Domain().end(fault)
 			}
 		}
 	}
@@ -277,7 +282,7 @@ func (m *monitor) seesViolation() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for q := range m.queues {
-		if fault := q.fault(); fault != nil && fault.Kind == MemoryViolation && q.agent.Err() == nil {
+		if fault := q.fault(); fault != nil && fault.Kind == MemoryViolation && q.domain.Err() == nil {
 			return true
 		}
 	}
@@ -289,7 +294,7 @@ func (m *monitor) giveUp(cause error) {
 	defer m.mu.Unlock()
 	m.broken = cause
 	for a := range m.agents {
-		a.abort(cause)
+		a.Domain().end(cause)
 	}
 }
 
@@ -298,8 +303,23 @@ func (m *monitor) addAgent(a *Agent) {
 	defer m.mu.Unlock()
 	m.agents[a] = struct{}{}
 	if m.broken != nil {
-		a.halt(m.broken)
+		a.Domain().end(m.broken)
 	}
+}
+
+// renewDomain replaces one that has ended, unless the new one could not work either.
+func (m *monitor) renewDomain(a *Agent) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.broken != nil {
+		return m.broken
+	}
+	if fault := a.loss(); fault != nil {
+		return fault
+	}
+	a.gpu.takeTrapPC() // further waves of the old domain may have left theirs
+	a.domain.Store(newDomain(a))
+	return nil
 }
 
 func (m *monitor) removeAgent(a *Agent) {

@@ -19,7 +19,7 @@ type process struct {
 	mu      sync.Mutex
 	monitor *monitor // nil while no GPU is in use
 	gpus    map[kfd.GPUID]*sharedGPU
-	chores  chores
+	pending pendingReleases
 }
 
 // sharedGPU is a GPU that at least one agent uses.
@@ -58,7 +58,7 @@ func (p *process) acquire(node *kfd.Node) (*sharedGPU, *monitor, error) {
 
 func (p *process) prepare(node *kfd.Node) (*sharedGPU, error) {
 	// The removal of an old trap handler must not come after the new one.
-	if err := p.chores.do(); err != nil {
+	if err := p.pending.run(); err != nil {
 		return nil, err
 	}
 	gpu, err := p.driver.AcquireGPU(node)
@@ -80,8 +80,8 @@ func (p *process) prepare(node *kfd.Node) (*sharedGPU, error) {
 		p.monitor, err = startMonitor(p.driver, &p.losses)
 	}
 	if err != nil {
-		p.chores = append(p.chores, g.removeTrapHandler)
-		return nil, errors.Join(err, p.chores.do())
+		p.pending = append(p.pending, g.removeTrapHandler)
+		return nil, errors.Join(err, p.pending.run())
 	}
 	return g, nil
 }
@@ -94,9 +94,9 @@ func (p *process) release(g *sharedGPU) {
 		return
 	}
 	delete(p.gpus, g.ID())
-	p.chores = append(p.chores, g.removeTrapHandler)
+	p.pending = append(p.pending, g.removeTrapHandler)
 	if len(p.gpus) == 0 {
-		p.chores = append(p.chores, p.monitor.stop)
+		p.pending = append(p.pending, p.monitor.stop)
 		p.monitor = nil
 	}
 }
@@ -105,7 +105,7 @@ func (p *process) release(g *sharedGPU) {
 func (p *process) tidy() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.chores.do()
+	return p.pending.run()
 }
 
 // installTrapHandler makes asserts and illegal instructions visible. Without a

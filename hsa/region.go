@@ -54,7 +54,7 @@ func (a *Agent) Allocate(region Region, size uint64) (*Block, error) {
 		return nil, fmt.Errorf("unknown memory region %d", region)
 	}
 	if region == HostCoherent || region == HostNonCoherent {
-		return a.allocatePages(size, a.flagsOf(region), a.numaNode)
+		return a.forHostMemory().allocatePages(size, a.flagsOf(region), a.numaNode)
 	}
 	if !region.IsHost() {
 		return a.allocateVRAM(size, a.flagsOf(region))
@@ -105,4 +105,10 @@ func (a *Agent) allocate(size uint64, flags kfd.MemFlags, everywhere bool) (*Blo
 		}
 		return m.block(), nil
 	})
+}
+
+// CouldHold reports whether a request would fit if nothing else were allocated, as far as that is known.
+func (a *Agent) CouldHold(s *ShortageError) bool {
+	total, _ := a.node.VRAM()
+	return s.Size <= maxMappingSize && (!s.VRAM || s.Size <= total)
 }

@@ -146,7 +146,7 @@ func (q *ComputeQueue) ReleaseScratch() error {
 	return errors.Join(q.resume(), freeAll(unused...))
 }
 
-// resume ends the agent if it cannot switch the queue on, so that no wait hangs.
+// resume ends the domain if it cannot switch the queue on, so that no wait hangs.
 func (q *ComputeQueue) resume() (err error) {
 	for range resumeAttempts {
 		if err = q.queue.Update(q.priority.driverValue(), true); err == nil {
@@ -154,7 +154,7 @@ func (q *ComputeQueue) resume() (err error) {
 		}
 	}
 	err = fmt.Errorf("a compute queue cannot be switched on again: %w", err)
-	q.agent.abort(err)
+	q.domain.end(err)
 	return err
 }
 

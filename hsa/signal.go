@@ -22,7 +22,11 @@ const (
 	signalKindDoorbell = ^uint64(0)
 )
 
-const signalBlockSize = 256 * signalSize
+const (
+	signalBlockSize = 256 * signalSize
+	// reservedSignals are left for waits when memory is full, since freeing takes a wait.
+	reservedSignals = 16
+)
 
 // A Signal tells that one packet has completed. It fires once: the CPU, and the
 // queues of any agent, can wait for that.
@@ -33,18 +37,19 @@ const signalBlockSize = 256 * signalSize
 // concurrent use by those who hold one.
 type Signal struct {
 	agent   *Agent
+	domain  *Domain // of its present use
 	memory  kfd.Mapped
 	refs    atomic.Int32
 	aborted atomic.Bool
 }
 
 // signalPool holds an agent's signals. All raise the same driver event, so
-// their number is not bound by the driver's 4095.
+// their number is not bound by the driver's 4095. It outlasts the agent's domains, because
+// packets of other GPUs may still name a signal.
 type signalPool struct {
-	mu      sync.Mutex
-	all     []*Signal
-	idle    []*Signal
-	aborted bool
+	mu   sync.Mutex
+	all  []*Signal
+	idle []*Signal
 }
 
 // NewSignal returns a signal that has not fired, with one reference.
@@ -53,8 +58,8 @@ func (a *Agent) NewSignal() (*Signal, error) {
 		return nil, err
 	}
 	for {
-		if s := a.signals.take(); s != nil {
-			return s, nil
+		if s, err := a.signals.take(a.Domain(), reservedSignals); s != nil || err != nil {
+			return s, err
 		}
 		block, err := a.allocate(signalBlockSize, controlFlags, true)
 		if err != nil {
@@ -64,17 +69,28 @@ func (a *Agent) NewSignal() (*Signal, error) {
 	}
 }
 
-func (p *signalPool) take() *Signal {
+// ReservedSignal is for a wait to which [Agent.NewSignal] has refused one. It may return nil.
+func (a *Agent) ReservedSignal() *Signal {
+	s, _ := a.signals.take(a.Domain(), 0)
+	return s
+}
+
+// take returns nil unless there are more than leave.
+func (p *signalPool) take(d *Domain, leave int) (*Signal, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.idle) == 0 || p.aborted {
-		return nil
+	if err := d.Err(); err != nil || len(p.idle) <= leave {
+		return nil, err
 	}
 	s := p.idle[len(p.idle)-1]
 	p.idle = p.idle[:len(p.idle)-1]
+	s.domain = d
 	s.refs.Store(1)
 	s.memory.Store64(signalValue, 1)
-	return s
+	if s.aborted.Load() {
+		s.aborted.Store(false)
+	}
+	return s, nil
 }
 
 func (p *signalPool) add(a *Agent, memory kfd.Mapped) {
@@ -95,24 +111,20 @@ func initSignal(memory kfd.Mapped, event kfd.Event) {
 	memory.Store32(signalEventID, uint32(event.ID))
 }
 
-// abort fires the signals of an agent whose queues are gone.
-func (p *signalPool) abort() {
+// abort fires the signals of a domain whose queues are gone.
+func (p *signalPool) abort(d *Domain) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.aborted = true
 	for _, s := range p.all {
-		if !s.Fired() {
+		if s.domain == d && !s.Fired() {
 			s.aborted.Store(true)
 			s.memory.Store64(signalValue, 0)
 		}
 	}
 }
 
-// Retain adds a reference, and returns s.
-func (s *Signal) Retain() *Signal {
-	s.refs.Add(1)
-	return s
-}
+// Retain adds a reference.
+func (s *Signal) Retain() { s.refs.Add(1) }
 
 // Release drops a reference. With the last, the signal is free for reuse.
 func (s *Signal) Release() {
@@ -125,23 +137,13 @@ func (s *Signal) Release() {
 	p.idle = append(p.idle, s)
 }
 
-// Rearm makes a fired signal new again, without a lock, unless others hold it too.
-// Only the host may wait for it from then on, since a fault may not fire it.
-func (s *Signal) Rearm() bool {
-	if s.refs.Load() != 1 {
-		return false
-	}
-	s.memory.Store64(signalValue, 1)
-	return true
-}
-
 // Fired reports whether the packet has completed, or never will: see [Signal.Err].
 func (s *Signal) Fired() bool { return int64(s.memory.Load64(signalValue)) <= 0 }
 
 // Err returns the fault that fired the signal in place of its packet, if any.
 func (s *Signal) Err() error {
 	if s.aborted.Load() {
-		return s.agent.Err()
+		return s.domain.Err()
 	}
 	return nil
 }

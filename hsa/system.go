@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rocgo/rocgo/hsa/internal/hostcall"
 	"github.com/rocgo/rocgo/kfd"
@@ -22,8 +23,11 @@ type System struct {
 	output  hostcall.Output
 	closeMu sync.Mutex
 
-	choresMu sync.Mutex
-	chores   chores
+	halted       atomic.Bool
+	strayDomains atomic.Int32
+
+	pendingMu sync.Mutex
+	pending   pendingReleases
 
 	mu     sync.Mutex
 	active []*Agent // those that host memory is mapped on
@@ -59,11 +63,27 @@ func Open(uri string) (*System, error) {
 // list of visible devices gives another.
 func (s *System) Agents() []*Agent { return slices.Clone(s.agents) }
 
-// Halt makes [ErrClosed] the error of every agent, and ends every wait. Memory
-// stays valid, so that callers can leave before [System.Close] takes it away.
+// Err returns [ErrClosed] once the system is halted.
+func (s *System) Err() error {
+	if s.halted.Load() {
+		return ErrClosed
+	}
+	return nil
+}
+
+// HasStrayQueues reports whether the driver has refused to destroy a queue whose work was
+// abandoned. That work may still use any memory.
+func (s *System) HasStrayQueues() bool { return s.strayDomains.Load() > 0 }
+
+// Halt ends every agent's domain with [ErrClosed], and so every wait. Memory stays valid, so
+// that callers can leave before [System.Close] takes it away.
 func (s *System) Halt() {
+	s.halted.Store(true)
 	for _, a := range s.agents {
-		a.halt(ErrClosed)
+		a.lastDomain().end(ErrClosed)
+	}
+	for _, a := range s.agents {
+		<-a.Domain().stopped
 	}
 }
 
@@ -80,7 +100,7 @@ func (s *System) Close() error {
 	for _, a := range s.agents {
 		errs = append(errs, a.stop())
 	}
-	if slices.ContainsFunc(s.agents, (*Agent).hasQueues) {
+	if s.HasStrayQueues() {
 		return errors.Join(errs...)
 	}
 	for _, a := range s.agents {

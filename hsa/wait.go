@@ -21,7 +21,7 @@ const (
 	maxPollInterval = time.Millisecond
 )
 
-// Wait blocks until the signal fires, its agent fails or ctx ends. The caller
+// Wait blocks until the signal fires, its domain has stopped or ctx ends. The caller
 // must hold a reference.
 func (s *Signal) Wait(ctx context.Context) error {
 	a := s.agent
@@ -51,7 +51,7 @@ func (s *Signal) spin(ctx context.Context) {
 	if !given {
 		limit = spinTime
 	}
-	for start, spun := time.Now(), time.Duration(0); spun < limit && ctx.Err() == nil && s.agent.Err() == nil; spun = time.Since(start) {
+	for start, spun := time.Now(), time.Duration(0); spun < limit && ctx.Err() == nil && s.domain.Err() == nil; spun = time.Since(start) {
 		for range spinLoads {
 			if s.Fired() {
 				return
@@ -82,8 +82,9 @@ func (s *Signal) park(ctx context.Context) error {
 		a.monitor.removeSleeper(z)
 		sleepers.Put(z)
 	}()
-	if err := a.monitor.addSleeper(z); err != nil {
-		return err
+	if a.monitor.addSleeper(z) != nil {
+		time.Sleep(maxPollInterval) // the monitor could not be roused, so the caller looks by itself
+		return nil
 	}
 	// The monitor may have taken the interrupt before it knew of this sleeper.
 	if s.Fired() {
@@ -92,25 +93,24 @@ func (s *Signal) park(ctx context.Context) error {
 	select {
 	case <-z.wake:
 		return nil
-	case <-a.done:
-		return a.Err()
+	case <-s.domain.stopped:
+		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-// Poll blocks until done returns true, the agent fails or ctx ends. It is for
-// changes in memory that raise no interrupt, and notices one within about a
-// millisecond. The system's memory stays mapped while done runs.
-func (a *Agent) Poll(ctx context.Context, done func() bool) error {
-	if err := a.Enter(); err != nil {
+// poll blocks until done returns true, the domain ends or ctx does. It is for changes in a
+// queue's memory that raise no interrupt, and notices one within about a millisecond.
+func (d *Domain) poll(ctx context.Context, done func() bool) error {
+	if err := d.Enter(); err != nil {
 		return err
 	}
-	defer a.Leave()
+	defer d.Leave()
 	for pause := minPollInterval; ; pause = min(2*pause, maxPollInterval) {
 		switch {
-		case a.Err() != nil:
-			return a.Err()
+		case d.Err() != nil:
+			return d.Err()
 		case done():
 			return nil
 		case ctx.Err() != nil:

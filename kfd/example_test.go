@@ -5,10 +5,11 @@ package kfd_test
 import (
 	"fmt"
 	"log"
+	"net/url"
 	"slices"
 
 	"github.com/rocgo/rocgo/kfd"
-	_ "github.com/rocgo/rocgo/kfd/sim"
+	"github.com/rocgo/rocgo/kfd/sim"
 )
 
 func check(err error) {
@@ -47,4 +48,27 @@ func Example() {
 	check(process.FreeMemory(memory.Handle))
 	check(process.Unreserve(addr, size))
 	// Output: gfx1100 with 96 compute units can read 42
+}
+
+// counting is a driver of a program's own. It wraps another, and counts the files that are opened.
+type counting struct {
+	kfd.Driver
+	opened int
+}
+
+func (c *counting) Open(path string) (kfd.FD, error) {
+	c.opened++
+	return c.Driver.Open(path)
+}
+
+func ExampleRegister() {
+	machine, err := sim.Fresh("sim://gfx1100")
+	check(err)
+	driver := &counting{Driver: machine.Driver()}
+	kfd.Register("counting", "counts the files that are opened", func(*url.URL) (kfd.Driver, error) { return driver, nil })
+
+	_, err = kfd.Open("counting://") // as hipapi.WithDriver("counting://") would
+	check(err)
+	fmt.Println(driver.opened > 0)
+	// Output: true
 }

@@ -26,17 +26,25 @@ type Buffer struct {
 
 // NewBuffer allocates size bytes, aligned to 4096 and not cleared.
 func (d *Device) NewBuffer(region hsa.Region, size uint64) (*Buffer, error) {
-	return d.newBuffer(region, size, 0)
+	return d.newBuffer(context.Background(), region, size, 0)
 }
 
 // NewSoleBuffer is like [Device.NewBuffer], but the buffer has a block to itself,
 // aligned to align: 0 or a power of two up to 2 MiB.
 func (d *Device) NewSoleBuffer(region hsa.Region, size, align uint64) (*Buffer, error) {
-	if align&(align-1) != 0 || align > maxAlign {
-		return nil, fmt.Errorf("%w: the alignment %d is not a power of two up to %d", ErrOutOfRange, align, maxAlign)
+	blockSize, err := soleBlockSize(align)
+	if err != nil {
+		return nil, err
 	}
-	// A block is aligned to the largest power of two in its size.
-	return d.newBuffer(region, size, max(align, granuleSize))
+	return d.newBuffer(context.Background(), region, size, blockSize)
+}
+
+// soleBlockSize counts on a block's being aligned to the largest power of two in its size.
+func soleBlockSize(align uint64) (uint64, error) {
+	if align&(align-1) != 0 || align > maxAlign {
+		return 0, fmt.Errorf("%w: the alignment %d is not a power of two up to %d", ErrOutOfRange, align, maxAlign)
+	}
+	return max(align, granuleSize), nil
 }
 
 // NewSignalBuffer allocates one zeroed word of 8 bytes that the CPU and every GPU
@@ -53,19 +61,34 @@ func (d *Device) NewSignalBuffer() (*Buffer, error) {
 	return b, err
 }
 
-func (d *Device) newBuffer(region hsa.Region, size, blockSize uint64) (*Buffer, error) {
+func (d *Device) newBuffer(ctx context.Context, region hsa.Region, size, blockSize uint64) (*Buffer, error) {
 	if int(region) >= len(d.heaps) || region == hsa.Kernarg || size == 0 {
 		return nil, fmt.Errorf("%w: no buffer has %d bytes in region %d", ErrOutOfRange, size, region)
 	}
-	if err := d.agent.Err(); err != nil {
+	var b *Buffer
+	err := d.withReclaim(ctx, func() (err error) {
+		b, err = d.tryBuffer(region, size, blockSize)
+		return err
+	})
+	return b, err
+}
+
+// newControlBuffer allocates [hsa.HostControl] memory.
+func (v *VirtualGPU) newControlBuffer(ctx context.Context, size uint64) (b *Buffer, err error) {
+	err = v.retry(ctx, func() (err error) {
+		b, err = v.device.tryBuffer(hsa.HostControl, size, 0)
+		return err
+	})
+	return b, err
+}
+
+// tryBuffer reclaims nothing. Host memory is the platform's, and outlasts a fault of the device.
+func (d *Device) tryBuffer(region hsa.Region, size, blockSize uint64) (*Buffer, error) {
+	if err := d.Err(); err != nil && (!region.IsHost() || d.platform.Err() != nil) {
 		return nil, err
 	}
 	h := &d.heaps[region]
-	var b *Buffer
-	err := d.withReclaim(func() (err error) {
-		b, err = h.allocate(size, blockSize)
-		return err
-	})
+	b, err := h.allocate(size, blockSize)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +117,7 @@ func (d *Device) bufferOver(kind Kind, offset, size uint64, create func() (*hsa.
 		return nil, fmt.Errorf("%w: no buffer has 0 bytes", ErrOutOfRange)
 	}
 	b := &Buffer{Memory: Memory{device: d, kind: kind, size: size}}
-	err := d.withReclaim(func() (err error) {
+	err := d.withReclaim(context.Background(), func() (err error) {
 		b.block, err = create()
 		return err
 	})
@@ -158,7 +181,7 @@ func (d *Device) Import(file *os.File, offset, size uint64) (*Buffer, error) {
 // NewPhysical allocates as [hsa.Agent.AllocatePhysical] does, with the device's
 // caches to fall back on.
 func (d *Device) NewPhysical(size uint64) (p *hsa.Physical, err error) {
-	err = d.withReclaim(func() (err error) {
+	err = d.withReclaim(context.Background(), func() (err error) {
 		p, err = d.agent.AllocatePhysical(size)
 		return err
 	})
@@ -185,25 +208,26 @@ func (b *Buffer) Export(wholeBlock bool) (file *os.File, offset uint64, err erro
 // Recreate returns a buffer of a new size and alignment, as for
 // [Device.NewSoleBuffer], in the same region or else in coherent system memory. It
 // has b's bytes as far as they go, and b is freed. No queued work may use b. After
-// an error b is as it was.
+// an error b is as it was, though a copy may still read it until [Device.UtilityWork] is idle.
 func (b *Buffer) Recreate(ctx context.Context, size, align uint64, forceSystem bool) (*Buffer, error) {
 	region := b.region
 	if forceSystem && !region.IsHost() {
 		region = hsa.HostCoherent
 	}
-	fresh, err := b.device.NewSoleBuffer(region, size, align)
+	blockSize, err := soleBlockSize(align)
+	if err != nil {
+		return nil, err
+	}
+	fresh, err := b.device.newBuffer(ctx, region, size, blockSize)
 	if err != nil {
 		return nil, err
 	}
 	kept := min(size, b.size)
-	err = b.device.aside(func(v *VirtualGPU) error {
-		if err := v.Copy(ctx, fresh.Span().part(0, kept), b.Span().part(0, kept), nil); err != nil {
-			return err
-		}
-		return v.Drain(ctx)
-	})
+	err = b.device.onUtilityQueue(ctx, func(v *VirtualGPU) error {
+		return v.Copy(ctx, fresh.Span().part(0, kept), b.Span().part(0, kept), nil)
+	}, func() { _ = fresh.Free() })
 	if err != nil {
-		return nil, errors.Join(err, fresh.Free())
+		return nil, err
 	}
 	_ = b.Free() // what resists is freed, or reported, when the platform closes
 	return fresh, nil
@@ -218,10 +242,8 @@ func (b *Buffer) Free() error {
 		b.setExposed(false)
 	}
 	switch {
-	case b.device.failed():
-		// Other queues of a failed device may not have stopped yet, so its
-		// memory stays in place until the platform closes.
-		return nil
+	case b.device.platform.system.HasStrayQueues():
+		return nil // it stays in place until the platform closes
 	case b.heap == nil:
 		return b.block.Free()
 	}

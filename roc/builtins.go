@@ -40,10 +40,10 @@ type builtins struct {
 	kernels atomic.Pointer[[len(builtinNames)]*hsa.Kernel]
 }
 
-func (d *Device) builtin(which builtinKernel) (*hsa.Kernel, error) {
-	b := &d.builtins
+func (v *VirtualGPU) builtinKernel(ctx context.Context, which builtinKernel) (*hsa.Kernel, error) {
+	b := &v.device.builtins
 	if b.kernels.Load() == nil {
-		if err := d.withReclaim(d.loadBuiltins); err != nil {
+		if err := v.retry(ctx, v.device.loadBuiltins); err != nil {
 			return nil, fmt.Errorf("built-in kernels: %w", err)
 		}
 	}
@@ -95,7 +95,7 @@ func (d *Device) loadBuiltins() error {
 
 // launchBuiltin runs a kernel whose arguments are all 32 or 64 bits wide.
 func (v *VirtualGPU) launchBuiltin(ctx context.Context, which builtinKernel, groups [3]uint32, groupSize uint32, args ...uint64) error {
-	kernel, err := v.device.builtin(which)
+	kernel, err := v.builtinKernel(ctx, which)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/hsa/codeobj"
 	"github.com/rocgo/rocgo/kfd"
+	"github.com/rocgo/rocgo/roc/timeline"
 )
 
 const (
@@ -22,6 +23,7 @@ const (
 // number of virtual GPUs.
 type computeRing struct {
 	device *Device
+	pool   *ringPool
 	config QueueConfig
 	queue  *hsa.ComputeQueue
 	args   *hsa.Block
@@ -33,16 +35,21 @@ type computeRing struct {
 	chunk     int
 	chunkUsed uint32
 	chunkDone [argChunks]*hsa.Signal
-	// nextDone is for the present chunk. Going round with the chunks, the signals keep
-	// launches off the lock of the agent's pool.
-	nextDone *hsa.Signal
 	// The platform's and the device's counts at the ring's last dispatch.
 	transfers, codeLoads uint64
 	scratch              scratchUse
+	launches             *[hsa.ComputeRingPackets]launch // by slot
 }
 
-func newComputeRing(d *Device, config QueueConfig) (r *computeRing, err error) {
-	r = &computeRing{device: d, config: config}
+func newComputeRing(pool *ringPool, config QueueConfig) (*computeRing, error) {
+	d := pool.domain.device
+	// Whoever can launch must be able to wait, so the reserve of signals has to exist.
+	signal, err := d.agent.NewSignal()
+	if err != nil {
+		return nil, err
+	}
+	signal.Release()
+	r := &computeRing{device: d, pool: pool, config: config, launches: new([hsa.ComputeRingPackets]launch)}
 	if r.args, err = d.agent.Allocate(hsa.Kernarg, argChunks*argChunkSize); err != nil {
 		return nil, err
 	}
@@ -54,22 +61,22 @@ func newComputeRing(d *Device, config QueueConfig) (r *computeRing, err error) {
 	}
 	if config.CUMask != nil {
 		if err := r.queue.SetCUMask(config.CUMask); err != nil {
-			return nil, errors.Join(err, r.close())
+			r.close()
+			return nil, err
 		}
 	}
 	return r, nil
 }
 
-func (r *computeRing) close() error {
-	if err := r.queue.Close(); err != nil {
-		return err
-	}
-	for _, s := range append(r.chunkDone[:], r.nextDone, r.scratch.done) {
+// close leaves what the driver refuses to [hsa.System.Tidy].
+func (r *computeRing) close() {
+	_ = r.queue.Close()
+	for _, s := range append(r.chunkDone[:], r.scratch.done) {
 		if s != nil {
 			s.Release()
 		}
 	}
-	return r.args.Free()
+	_ = r.args.Free()
 }
 
 // unlock rings for what was added under the lock. Doing so before unlocking
@@ -79,73 +86,58 @@ func (r *computeRing) unlock() {
 	r.mu.Unlock()
 }
 
-func (r *computeRing) stallForRoom() stall { return stall{ring: r.device.rings.retain(r)} }
-
-// reserve checks d and gets all that it needs, in a ring that has room. It returns the
-// space for its arguments, or else a signal to wait for or an error.
-func (r *computeRing) reserve(d *hsa.Dispatch) (kfd.Mapped, *hsa.Signal, error) {
+// reserve checks d and gets all that it needs. It returns the space for its arguments, or
+// [timeline.ErrBusy].
+func (r *computeRing) reserve(d *hsa.Dispatch) (kfd.Mapped, error) {
 	kernel := d.Kernel()
 	if kernel.Agent() != r.device.agent {
-		return nil, nil, fmt.Errorf("kernel %q: %w", kernel.Info().Name, ErrOtherDevice)
+		return nil, fmt.Errorf("kernel %q: %w", kernel.Info().Name, ErrOtherDevice)
 	}
 	if err := kernel.Err(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	args, busy, err := r.reserveArgs(d)
-	if args == nil {
-		return nil, busy, err
+	if !r.queue.HasRoom() {
+		return nil, timeline.ErrBusy
 	}
-	if err := r.queue.ReserveScratch(d); err != nil {
-		return nil, nil, err
-	}
-	if err := r.queue.ReserveHostcalls(d); err != nil {
-		return nil, nil, err
-	}
-	return args, nil, nil
-}
-
-// reserveArgs returns space for d's arguments, or else a signal to wait for.
-func (r *computeRing) reserveArgs(d *hsa.Dispatch) (kfd.Mapped, *hsa.Signal, error) {
-	size, align := uint32(len(d.Args())), max(d.Kernel().Info().ArgAlign, argAlign)
+	size, align := uint32(len(d.Args())), max(kernel.Info().ArgAlign, argAlign)
 	start := (r.chunkUsed + align - 1) &^ (align - 1)
 	if start+size+argAlign > argChunkSize {
-		if busy, err := r.nextChunk(); busy != nil || err != nil {
-			return nil, busy, err
+		if err := r.nextChunk(); err != nil {
+			return nil, err
 		}
 		start = 0
 	}
 	r.chunkUsed = start + size
-	return r.args.Bytes()[r.chunk*argChunkSize+int(start):], nil, nil
+	if err := r.queue.ReserveScratch(d); err != nil {
+		return nil, err
+	}
+	return r.args.Bytes()[r.chunk*argChunkSize+int(start):], r.queue.ReserveHostcalls(d)
 }
 
-func (r *computeRing) nextChunk() (busy *hsa.Signal, err error) {
+func (r *computeRing) nextChunk() error {
 	if r.chunkDone[r.chunk] == nil {
-		if r.nextDone == nil {
-			if r.nextDone, err = r.device.agent.NewSignal(); err != nil {
-				return nil, err
-			}
+		done, err := r.device.agent.NewSignal()
+		if err != nil {
+			return err
 		}
-		r.queue.Barrier(nil, hsa.ScopeNone, r.nextDone)
-		r.chunkDone[r.chunk], r.chunkUsed, r.nextDone = r.nextDone, argChunkSize, nil
+		r.queue.Barrier(nil, hsa.ScopeNone, done)
+		r.chunkDone[r.chunk], r.chunkUsed = done, argChunkSize
 	}
 	next := (r.chunk + 1) % argChunks
 	if done := r.chunkDone[next]; done != nil {
 		if !done.Fired() {
-			return done.Retain(), nil
+			return timeline.ErrBusy
 		}
-		if r.chunkDone[next] = nil; done.Rearm() {
-			r.nextDone = done
-		} else {
-			done.Release()
-		}
+		done.Release()
+		r.chunkDone[next] = nil
 	}
 	r.chunk = next
-	return nil, nil
+	return nil
 }
 
 // dispatch adds d, after whatever the caches need. stale says that something
 // other than this GPU's kernels may have written its inputs.
-func (r *computeRing) dispatch(d *hsa.Dispatch, args kfd.Mapped, stale bool) {
+func (r *computeRing) dispatch(d *hsa.Dispatch, args kfd.Mapped, stale bool, command timeline.Ref) {
 	if loads := r.device.codeLoads.Load(); loads != r.codeLoads {
 		r.queue.InvalidateCode()
 		r.codeLoads, stale = loads, true
@@ -157,6 +149,8 @@ func (r *computeRing) dispatch(d *hsa.Dispatch, args kfd.Mapped, stale bool) {
 	if stale {
 		acquire = hsa.ScopeSystem
 	}
+	index := r.queue.Written()
+	r.launches[index%hsa.ComputeRingPackets] = launch{index, d.Kernel(), command}
 	r.queue.Dispatch(d, args, acquire)
 	r.scratch.unfenced = r.scratch.unfenced || d.NeedsScratch()
 }

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/rocgo/rocgo/hsa"
+	"github.com/rocgo/rocgo/roc/timeline"
 )
 
 // A transfer that waits in an SDMA queue holds up all behind it. So the queues for uploads
@@ -19,38 +21,45 @@ var ErrMustWait = errors.New("the host must wait for the transfer's turn")
 
 // copyEngine is one SDMA queue, made on first use.
 type copyEngine struct {
-	mu    sync.Mutex
-	queue *hsa.CopyQueue
-	err   error // why there is no queue, once that is known to last
+	id timeline.Engine
+
+	mu      sync.Mutex
+	queue   *hsa.CopyQueue
+	err     error // why there is no queue
+	refused time.Time
 
 	// The waiting engine is holder's until its last transfer, done, has fired.
 	holder *VirtualGPU
 	done   *hsa.Signal
 }
 
-func (e *copyEngine) open(d *Device, direction hsa.Direction) error {
-	agent := d.agent
+// open asks again for a queue that was refused: at once if the caller insists, and else after a pause.
+func (e *copyEngine) open(m *domain, direction hsa.Direction, insist bool) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.queue != nil || e.err != nil {
+	if e.queue != nil || e.err != nil && !insist && time.Since(e.refused) < refusalPause {
 		return e.err
 	}
-	if err := agent.Enter(); err != nil {
-		return err
-	}
-	defer agent.Leave()
-	e.queue, e.err = agent.NewCopyQueue(direction)
-	if e.err != nil && e != &d.waiting { // an integrated GPU has only two
-		d.warn("no SDMA queue", slog.Any("cause", e.err))
+	isFirst := e.err == nil
+	e.queue, e.err = m.device.agent.NewCopyQueue(direction)
+	e.refused = time.Now()
+	if e.err != nil && isFirst && e != &m.waiting { // an integrated GPU has only two
+		m.device.warn("no SDMA queue", slog.Any("cause", e.err))
 	}
 	return e.err
 }
 
-// forget lets the next transfer try for a queue again.
-func (e *copyEngine) forget() {
+// close is for a domain that has ended. It leaves what the driver refuses to [hsa.System.Tidy].
+func (e *copyEngine) close() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.err = nil
+	if e.queue != nil {
+		_ = e.queue.Close()
+	}
+	if e.done != nil {
+		e.done.Release()
+	}
+	e.queue, e.holder, e.done = nil, nil, nil
 }
 
 func (e *copyEngine) isFreeFor(v *VirtualGPU) bool {
@@ -61,23 +70,24 @@ func (e *copyEngine) lendUntil(v *VirtualGPU, done *hsa.Signal) {
 	if e.done != nil {
 		e.done.Release()
 	}
-	e.holder, e.done = v, done.Retain()
+	done.Retain()
+	e.holder, e.done = v, done
 }
 
-// openEngine lets the upload queue serve both ways, where it can, if no second is
-// left. An error comes with the engine that has it.
-func (d *Device) openEngine(direction hsa.Direction) (*copyEngine, error) {
-	if err := d.upload.open(d, hsa.Inbound); err != nil || direction == hsa.Inbound {
-		return &d.upload, err
+// openEngine lets the upload queue serve both ways, where it can, if no second is left.
+func (m *domain) openEngine(direction hsa.Direction, insist bool) (*copyEngine, error) {
+	if err := m.upload.open(m, hsa.Inbound, insist); err != nil || direction == hsa.Inbound {
+		return &m.upload, err
 	}
-	err := d.download.open(d, hsa.Outbound)
-	if err != nil && d.upload.queue.Takes(hsa.Outbound) {
-		return &d.upload, nil
+	uploadServes := m.upload.queue.Takes(hsa.Outbound)
+	err := m.download.open(m, hsa.Outbound, insist && !uploadServes)
+	if err != nil && uploadServes {
+		return &m.upload, nil
 	}
-	return &d.download, err
+	return &m.download, err
 }
 
 // hasWaitingEngine opens that one last, so that it never takes the queue that downloads need.
-func (d *Device) hasWaitingEngine() bool {
-	return d.agent.CopiesCanWait() && d.download.open(d, hsa.Outbound) == nil && d.waiting.open(d, hsa.Outbound) == nil
+func (m *domain) hasWaitingEngine() bool {
+	return m.device.agent.CopiesCanWait() && m.download.open(m, hsa.Outbound, false) == nil && m.waiting.open(m, hsa.Outbound, false) == nil
 }

@@ -4,25 +4,25 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/rocgo/rocgo/hsa"
+	"github.com/rocgo/rocgo/roc/timeline"
 )
 
 // A Device is one GPU. Its methods are safe for concurrent use.
 type Device struct {
 	platform *Platform
+	index    int
 	agent    *hsa.Agent
 
 	heaps    [hsa.HostControl + 1]heap // by region
-	rings    ringPool
-	upload   copyEngine
-	download copyEngine
-	waiting  copyEngine
 	builtins builtins
+	utility  timeline.Group // the runtime's own timelines
+
+	domain    atomic.Pointer[domain]
+	resetting chan struct{} // holds a token during a Reset
 
 	// codeLoads counts loaded code objects, so that each ring can tell when to
 	// empty the instruction caches.
@@ -30,18 +30,27 @@ type Device struct {
 
 	sharing atomic.Bool // see NoteSharing
 
-	mu      sync.Mutex
-	virtual map[*VirtualGPU]struct{}
+	mu        sync.Mutex
+	timelines map[*timeline.Timeline]struct{} // until they are closed and complete
+	groups    map[*timeline.Group]struct{}
 }
 
-func newDevice(p *Platform, agent *hsa.Agent) *Device {
-	d := &Device{platform: p, agent: agent, virtual: make(map[*VirtualGPU]struct{})}
+func newDevice(p *Platform, index int, agent *hsa.Agent) *Device {
+	d := &Device{platform: p, index: index, agent: agent}
+	d.resetting = make(chan struct{}, 1)
+	d.timelines = make(map[*timeline.Timeline]struct{})
+	d.groups = make(map[*timeline.Group]struct{})
 	for region := range d.heaps {
 		d.heaps[region] = heap{agent: agent, region: hsa.Region(region), cache: blockCache{limit: uint64(p.config.CacheSize)}}
 	}
-	d.rings.device = d
+	d.domain.Store(newDomain(d))
+	agent.SetOwner((*owner)(d))
 	return d
 }
+
+// UtilityWork returns the group of the runtime's own timelines, whose copies may still use a
+// caller's memory after its context has ended.
+func (d *Device) UtilityWork() *timeline.Group { return &d.utility }
 
 // Agent returns the GPU as the floor below knows it.
 func (d *Device) Agent() *hsa.Agent { return d.agent }
@@ -61,56 +70,22 @@ func (d *Device) MemoryInfo() (free, total uint64, err error) {
 }
 
 // Trim gives the device's cached blocks, idle queues and unused scratch back to the driver.
-func (d *Device) Trim() error {
-	errs := []error{d.rings.trim()}
+func (d *Device) Trim() error { return d.trim(context.Background()) }
+
+func (d *Device) trim(ctx context.Context) error {
+	if err := d.platform.Err(); err != nil {
+		return err
+	}
+	errs := []error{d.domain.Load().rings.trim(ctx)}
 	for region := range d.heaps {
 		errs = append(errs, d.heaps[region].trim())
 	}
 	return errors.Join(append(errs, d.platform.system.Tidy())...)
 }
 
-// withReclaim runs op, and again if that ran out of memory: first after emptying
-// the caches, and then after asking the floor above. The caller holds no lock.
-func (d *Device) withReclaim(op func() error) error {
-	err := op()
-	if err == nil || !errors.Is(err, hsa.ErrOutOfMemory) {
-		return err
-	}
-	for _, reclaim := range []func(*Device){nil, d.platform.config.Reclaim} {
-		if reclaim != nil {
-			reclaim(d)
-		}
-		// System memory is one pool, whichever device caches it.
-		for _, other := range d.platform.devices {
-			_ = other.Trim() // the error that matters is op's
-		}
-		if err = op(); !errors.Is(err, hsa.ErrOutOfMemory) {
-			break
-		}
-	}
-	return err
-}
-
-func (d *Device) failed() bool { return d.agent.Err() != nil }
-
 func (d *Device) warn(message string, attrs ...slog.Attr) {
 	if logger := d.platform.config.Logger; logger != nil {
 		attrs = append(attrs, slog.String("gpu", d.agent.Node().PCIAddress()))
 		logger.LogAttrs(context.Background(), slog.LevelWarn, message, attrs...)
-	}
-}
-
-// quiesce returns when nobody is writing to the queues of a halted device.
-func (d *Device) quiesce() {
-	d.mu.Lock()
-	virtual := slices.Collect(maps.Keys(d.virtual))
-	d.mu.Unlock()
-	for _, v := range virtual {
-		v.lock()
-		if v.closed = true; v.ring != nil {
-			v.ring.mu.Lock() // which a chained launch may hold
-			v.ring.unlock()
-		}
-		v.mu.Unlock()
 	}
 }

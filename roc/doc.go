@@ -2,10 +2,9 @@
 // and turns commands into packets on a few shared hardware queues. It chooses
 // the engine for each copy and places the cache fences between engines.
 //
-// A [VirtualGPU] is an ordered sequence of commands. A wait blocks a whole
-// hardware queue, so a VirtualGPU only ever waits on the GPU for work that is
-// already in a queue. Waits therefore form no cycle, however queues are shared.
+// A [VirtualGPU] submits the commands of one timeline, which knows their order and
+// their progress. A fault ends all of a device's queues, and [Device.Reset] replaces them.
 //
-// Lock order: VirtualGPU.mu, computeRing.mu or copyEngine.mu, ringPool.mu.
-// No lock is held across a wait.
+// Lock order: a timeline's lock, then one of ringPool.mu, computeRing.mu and copyEngine.mu,
+// then Device.mu or heap.mu. No lock is held across a wait.
 package roc

@@ -4,68 +4,45 @@ import (
 	"context"
 
 	"github.com/rocgo/rocgo/hsa"
-	"github.com/rocgo/rocgo/kfd"
+	"github.com/rocgo/rocgo/roc/timeline"
 )
 
 // Launch runs kernels one after the other, and rings the doorbell once for all
 // that fit in the ring. The dispatches are free for reuse when it returns.
 func (v *VirtualGPU) Launch(ctx context.Context, dispatches ...*hsa.Dispatch) error {
-	if len(dispatches) == 1 && v.extendChain(dispatches[0]) || len(dispatches) == 0 {
-		return nil
-	}
-	return v.device.withReclaim(func() error {
-		return v.attempt(ctx, func() (stall, error) {
-			if err := v.bindRing(); err != nil {
-				return stall{}, err
+	return v.retry(ctx, func() error {
+		after, err := v.timeline.Before(timeline.Compute)
+		if err == nil {
+			err = v.bindRing()
+		}
+		if err != nil {
+			return err
+		}
+		v.stale = v.stale || v.device.platform.exposed.Load() > 0
+		v.ring.mu.Lock()
+		for len(dispatches) > 0 {
+			if err = v.addDispatch(dispatches[0], after); err != nil {
+				break
 			}
-			v.stale = v.stale || v.device.platform.exposed.Load() > 0
-			v.ring.mu.Lock()
-			defer v.ring.unlock()
-			for ; len(dispatches) > 0; dispatches = dispatches[1:] {
-				if s, err := v.addDispatch(dispatches[0]); err != nil || s != (stall{}) {
-					return s, err
-				}
-			}
-			v.chain.Store(v.ring)
-			return stall{}, nil
-		})
+			dispatches, after = dispatches[1:], nil
+		}
+		v.ring.unlock()
+		return err
 	})
 }
 
-// extendChain adds a dispatch that simply follows a kernel. It leaves waiting, and
-// reporting an error, to the general way.
-func (v *VirtualGPU) extendChain(d *hsa.Dispatch) bool {
-	r := v.chain.Load()
-	if r == nil {
-		return false
-	}
-	var args kfd.Mapped
-	r.mu.Lock()
-	if v.chain.Load() != nil && !v.device.failed() && r.queue.HasRoom() {
-		var busy *hsa.Signal
-		if args, busy, _ = r.reserve(d); args != nil {
-			r.dispatch(d, args, v.device.platform.exposed.Load() > 0)
-		} else if busy != nil {
-			busy.Release()
-		}
-	}
-	r.unlock()
-	return args != nil
-}
-
-func (v *VirtualGPU) addDispatch(d *hsa.Dispatch) (stall, error) {
+func (v *VirtualGPU) addDispatch(d *hsa.Dispatch, after []timeline.Signal) error {
 	r := v.ring
-	if !r.queue.HasRoom() {
-		return r.stallForRoom(), nil
+	args, err := r.reserve(d)
+	if err != nil {
+		return err
 	}
-	args, busy, err := r.reserve(d)
-	if args == nil {
-		return stall{signal: busy}, err
+	if len(after) > 0 {
+		var signals signalList
+		r.queue.Barrier(signals.of(after), hsa.ScopeNone, nil)
 	}
-	if after := v.takeWaits(nil); len(after) > 0 {
-		r.queue.Barrier(after, hsa.ScopeNone, nil)
-	}
-	r.dispatch(d, args, v.stale)
-	v.stale, v.unfenced = false, true
-	return stall{}, nil
+	v.timeline.AddKernel()
+	r.dispatch(d, args, v.stale, v.timeline.Ref())
+	v.stale = false
+	return nil
 }

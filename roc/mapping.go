@@ -95,8 +95,14 @@ func (m *Mapping) joinTarget() (err error) {
 	return nil
 }
 
-// Bytes returns the mapped bytes. The slice dies when the mapping ends.
-func (m *Mapping) Bytes() []byte { return m.bytes }
+// Bytes returns the mapped bytes, or nil once the mapping has ended or the platform is closed.
+// The slice dies then.
+func (m *Mapping) Bytes() []byte {
+	if m.ended.Load() || m.span.memory.device.platform.Err() != nil {
+		return nil
+	}
+	return m.bytes
+}
 
 // Direct reports whether the bytes are the memory itself. Reading VRAM that way is
 // far slower than a download.
@@ -163,7 +169,7 @@ func (v *VirtualGPU) Unmap(ctx context.Context, m *Mapping) error {
 		return nil
 	}
 	owner := m.span.memory.device.agent
-	if err := errors.Join(m.span.check(), owner.Err()); err != nil {
+	if err := m.span.check(); err != nil {
 		return err
 	}
 	if m.window != nil {

@@ -211,12 +211,16 @@ func (s Span) part(offset, size uint64) Span {
 	return Span{s.memory, s.addr + kfd.Addr(offset), min(size, s.size-offset)}
 }
 
-// check refuses a span that a command has outlived.
+// check refuses a span whose memory is freed, or lost with its GPU.
 func (s Span) check() error {
 	if s.memory == nil || s.memory.freed.Load() {
 		return fmt.Errorf("%w: %#x", ErrFreed, uint64(s.addr))
 	}
-	return nil
+	d := s.memory.device
+	if err := d.platform.Err(); err != nil || s.isHost() {
+		return err
+	}
+	return d.agent.MemoryErr()
 }
 
 func (s Span) checkWritable() error {

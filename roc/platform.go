@@ -44,9 +44,11 @@ type Config struct {
 	CacheSize int64
 	// Logger, unless nil, is told when a device settles for second best.
 	Logger *slog.Logger
-	// Reclaim, unless nil, is asked to free what it can before a device reports
-	// that it is out of memory. It is called with no lock held.
-	Reclaim func(*Device)
+	// Reclaim, unless nil, is asked to free what it can of a device's VRAM, or else of system
+	// memory, before the device reports that it is out of that. It returns the bytes that it has
+	// freed, and those that it can free once submitted work is complete. It is called with no
+	// lock held, and does not wait.
+	Reclaim func(d *Device, vram bool) (freed, pending uint64)
 }
 
 // A Platform is the set of devices of one [hsa.System]. Its methods are safe for
@@ -55,6 +57,7 @@ type Platform struct {
 	config  Config
 	system  *hsa.System
 	devices []*Device
+	streams atomic.Uint64 // the last number given to a timeline
 
 	// transfers counts the SDMA transfers that the host has seen complete. No
 	// packet orders a later kernel after those, so it has to notice by this that
@@ -102,8 +105,8 @@ func Open(config Config) (*Platform, error) {
 	}
 	config.CacheSize = max(cmp.Or(config.CacheSize, defaultCacheSize), 0)
 	p := &Platform{config: config, system: system}
-	for _, agent := range system.Agents() {
-		p.devices = append(p.devices, newDevice(p, agent))
+	for index, agent := range system.Agents() {
+		p.devices = append(p.devices, newDevice(p, index, agent))
 	}
 	return p, nil
 }
@@ -111,12 +114,22 @@ func Open(config Config) (*Platform, error) {
 // Devices returns the usable GPUs.
 func (p *Platform) Devices() []*Device { return slices.Clone(p.devices) }
 
-// Close abandons unfinished work and releases everything. Calls in progress and
-// later ones fail with [hsa.ErrClosed]. It is safe to repeat.
-func (p *Platform) Close() error {
+// Err returns [hsa.ErrClosed] once the platform is halted.
+func (p *Platform) Err() error { return p.system.Err() }
+
+// Halt abandons unfinished work. Calls in progress and later ones fail with [hsa.ErrClosed], but
+// memory stays until [Platform.Close].
+func (p *Platform) Halt() {
 	p.system.Halt()
 	for _, d := range p.devices {
-		d.quiesce()
+		for _, t := range d.allTimelines() {
+			t.ShutDown()
+		}
 	}
+}
+
+// Close halts the platform and releases everything. It is safe to repeat.
+func (p *Platform) Close() error {
+	p.Halt()
 	return p.system.Close()
 }

@@ -51,23 +51,29 @@ func (d *Device) Load(ctx context.Context, file []byte) (*Program, error) {
 	}
 	p := &Program{kernels: make(map[string]kernelPlace), globals: make(map[string]Span)}
 	for _, object := range objects {
-		if err := p.load(ctx, d, object); err != nil {
+		image, err := p.link(ctx, d, object)
+		if err != nil {
 			return nil, errors.Join(err, p.Free())
+		}
+		install := func(v *VirtualGPU) error { return v.install(ctx, p.units[len(p.units)-1], object, image) }
+		if err := d.onUtilityQueue(ctx, install, func() { _ = p.Free() }); err != nil {
+			return nil, err
 		}
 	}
 	return p, nil
 }
 
-func (p *Program) load(ctx context.Context, d *Device, object *codeobj.Object) error {
+// link adds a unit, and returns the start of its image.
+func (p *Program) link(ctx context.Context, d *Device, object *codeobj.Object) ([]byte, error) {
 	// The instruction prefetcher runs past the last instruction, so the page
 	// after it has to be mapped.
-	buffer, err := d.NewBuffer(hsa.VRAM, object.Size()+granuleSize)
+	buffer, err := d.newBuffer(ctx, hsa.VRAM, object.Size()+granuleSize, 0)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	executable, image, err := d.agent.Link(object, buffer.addr)
 	if err != nil {
-		return errors.Join(err, buffer.Free())
+		return nil, errors.Join(err, buffer.Free())
 	}
 	p.units = append(p.units, unit{buffer, executable})
 	for i := range object.Kernels {
@@ -78,17 +84,25 @@ func (p *Program) load(ctx context.Context, d *Device, object *codeobj.Object) e
 	for _, global := range object.Globals {
 		if _, known := p.globals[global.Name]; !known {
 			if p.globals[global.Name], err = buffer.Span().Slice(global.Offset, global.Size); err != nil {
-				return err
+				return nil, err
 			}
 		}
 	}
-	err = d.aside(func(v *VirtualGPU) error { return v.Write(ctx, buffer.Span().part(0, uint64(len(image))), image, nil) })
-	if err != nil {
+	return image, nil
+}
+
+// install stores a unit's image and runs its constructors.
+func (v *VirtualGPU) install(ctx context.Context, u unit, object *codeobj.Object, image []byte) error {
+	memory, stored := u.buffer.Span(), uint64(len(image))
+	if err := v.Write(ctx, memory.part(0, stored), image, nil); err != nil {
 		return err
 	}
-	d.codeLoads.Add(1)
+	if err := v.Fill(ctx, memory.part(stored, object.Size()-stored), Pattern{}, nil); err != nil {
+		return err
+	}
+	v.device.codeLoads.Add(1)
 	if i := slices.IndexFunc(object.Kernels, isInitializer); i >= 0 {
-		return d.initialize(ctx, executable, i)
+		return v.initialize(ctx, u.executable, i)
 	}
 	return nil
 }
@@ -96,7 +110,7 @@ func (p *Program) load(ctx context.Context, d *Device, object *codeobj.Object) e
 // isInitializer finds the kernel in which LLVM gathers the constructors of globals.
 func isInitializer(k codeobj.Kernel) bool { return k.Name == "amdgcn.device.init" }
 
-func (d *Device) initialize(ctx context.Context, executable *hsa.Executable, index int) error {
+func (v *VirtualGPU) initialize(ctx context.Context, executable *hsa.Executable, index int) error {
 	kernel, err := executable.Kernel(index)
 	if err != nil {
 		return err
@@ -106,12 +120,7 @@ func (d *Device) initialize(ctx context.Context, executable *hsa.Executable, ind
 	if err := dispatch.Set(kernel, hsa.Shape{Groups: one, GroupSize: one, Stack: DefaultStackSize}); err != nil {
 		return err
 	}
-	return d.aside(func(v *VirtualGPU) error {
-		if err := v.Launch(ctx, &dispatch); err != nil {
-			return err
-		}
-		return v.Drain(ctx)
-	})
+	return v.Launch(ctx, &dispatch)
 }
 
 // KernelNames returns the names of the program's kernels, in no order.

@@ -1,6 +1,7 @@
 package roc
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"slices"
@@ -25,16 +26,23 @@ func (c QueueConfig) equal(other QueueConfig) bool {
 // ringPool deals out a device's compute rings. Few can run at once, and each
 // has a large save area, so they are made on first use and then shared.
 type ringPool struct {
-	device *Device
+	domain *domain
 
 	mu      sync.Mutex
-	rings   []*computeRing
-	refused time.Time // when the driver last refused a further queue
+	rings   []*computeRing // those that fell idle come in that order
+	refused time.Time      // when the driver last refused a further queue
+	// keep is how many idle rings stay. It grows whenever one is missed that has been closed, so
+	// that a program which makes streams for each request does not make queues for each.
+	keep   int
+	closed []QueueConfig // of the last few that did not stay
 }
 
-// refusalPause is how long streams share rings without asking for another, once that
-// has failed. Each attempt allocates and frees all of a queue's memory.
-const refusalPause = time.Second
+const (
+	// refusalPause is how long a kind of queue is not asked for again, once the driver has refused
+	// one that can be done without. Each attempt allocates and frees all of a queue's memory.
+	refusalPause = time.Second
+	maxIdleRings = 16
+)
 
 // acquire returns an unused ring, a new one, or else the least shared.
 func (p *ringPool) acquire(config QueueConfig) (*computeRing, error) {
@@ -43,74 +51,109 @@ func (p *ringPool) acquire(config QueueConfig) (*computeRing, error) {
 	var best *computeRing
 	count := 0
 	for _, r := range p.rings {
-		if r.config.equal(config) {
-			if count++; best == nil || r.users < best.users {
-				best = r
-			}
+		if !r.config.equal(config) {
+			continue
+		}
+		count++
+		if best == nil || r.users < best.users {
+			best = r
 		}
 	}
-	if best == nil || best.users > 0 && count < p.device.platform.config.HardwareQueues && time.Since(p.refused) > refusalPause {
-		switch r, err := newComputeRing(p.device, config); {
+	device := p.domain.device
+	if best == nil || best.users > 0 && count < device.platform.config.HardwareQueues && time.Since(p.refused) > refusalPause {
+		switch r, err := p.add(config); {
 		case err == nil:
-			best, p.rings = r, append(p.rings, r)
+			best = r
 		case best == nil:
 			return nil, err
 		default:
 			p.refused = time.Now()
-			p.device.warn("no further compute queue, so streams share one", slog.Any("cause", err))
+			device.warn("no further compute queue, so streams share one", slog.Any("cause", err))
 		}
 	}
 	best.users++
 	return best, nil
 }
 
-func (p *ringPool) retain(r *computeRing) *computeRing {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	r.users++
-	return r
+func (p *ringPool) add(config QueueConfig) (*computeRing, error) {
+	r, err := newComputeRing(p, config)
+	if err != nil && p.closeIdle(0) { // they may have what this one lacks
+		r, err = newComputeRing(p, config)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.rings = append(p.rings, r)
+	if i := slices.IndexFunc(p.closed, config.equal); i >= 0 {
+		p.closed = slices.Delete(p.closed, i, i+1)
+		p.keep = min(p.keep+1, maxIdleRings)
+	}
+	return r, nil
 }
 
-// release keeps the last ring to fall idle, so that a program which makes a
-// stream per request does not make a queue per request.
-func (p *ringPool) release(r *computeRing) error {
+func (p *ringPool) release(r *computeRing) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if r.users--; r.users > 0 {
-		return nil
+	r.users--
+	if i := slices.Index(p.rings, r); i >= 0 && r.users == 0 {
+		p.rings = append(slices.Delete(p.rings, i, i+1), r)
+		p.closeIdle(p.keep)
 	}
-	return p.closeIdle(r)
 }
 
-func (p *ringPool) trim() error {
-	if p.device.agent.Enter() != nil {
+// closeIdle closes all but the last few rings to fall idle, and reports whether it closed any.
+func (p *ringPool) closeIdle(keep int) bool {
+	if p.domain.Enter() != nil {
+		return false // all go together
+	}
+	defer p.domain.Leave()
+	before := len(p.rings)
+	for i, r := range slices.Backward(p.rings) {
+		switch {
+		case r.users > 0:
+		case keep > 0:
+			keep--
+		default:
+			r.close()
+			p.rings = slices.Delete(p.rings, i, i+1)
+			p.closed = append(p.closed[max(len(p.closed)+1-maxIdleRings, 0):], r.config)
+		}
+	}
+	return len(p.rings) < before
+}
+
+func (p *ringPool) trim(ctx context.Context) (err error) {
+	if p.domain.Enter() != nil {
 		return nil
 	}
-	defer p.device.agent.Leave()
+	defer p.domain.Leave()
 	p.mu.Lock()
-	err := p.closeIdle(nil)
+	p.closeIdle(0)
+	p.keep, p.closed = 1, nil
 	rings := slices.Clone(p.rings)
 	for _, r := range rings {
 		r.users++
 	}
 	p.mu.Unlock()
 	for _, r := range rings {
-		err = errors.Join(err, r.trimScratch(), p.release(r))
+		err = errors.Join(err, r.trimScratch(ctx))
+		p.release(r)
 	}
 	return err
 }
 
-func (p *ringPool) closeIdle(keep *computeRing) (err error) {
-	if p.device.agent.Enter() != nil {
-		return nil // the queues of a failed device go when the platform closes
+func (p *ringPool) all() []*computeRing {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.rings)
+}
+
+// closeAll is for a domain that has ended.
+func (p *ringPool) closeAll() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, r := range p.rings {
+		r.close()
 	}
-	defer p.device.agent.Leave()
-	p.rings = slices.DeleteFunc(p.rings, func(r *computeRing) bool {
-		idle := r.users == 0 && r != keep
-		if idle {
-			err = errors.Join(err, r.close())
-		}
-		return idle
-	})
-	return err
+	p.rings = nil
 }

@@ -24,17 +24,18 @@ func (s *scratchUse) fencedBy(signal *hsa.Signal) {
 	if s.done != nil {
 		s.done.Release()
 	}
-	s.unfenced, s.done = false, signal.Retain()
+	signal.Retain()
+	s.unfenced, s.done = false, signal
 }
 
 // trimScratch gives the ring's scratch back, unless kernels still need it.
-func (r *computeRing) trimScratch() error {
-	done, err := r.fenceScratch()
+func (r *computeRing) trimScratch(ctx context.Context) error {
+	done := r.fenceScratch()
 	if done == nil {
-		return err
+		return nil
 	}
 	defer done.Release()
-	ctx, cancel := context.WithTimeout(context.Background(), scratchPatience)
+	ctx, cancel := context.WithTimeout(ctx, scratchPatience)
 	defer cancel()
 	idle := done.Wait(ctx) == nil
 
@@ -52,13 +53,13 @@ func (r *computeRing) trimScratch() error {
 }
 
 // fenceScratch returns a reference to a signal that fires after the last use so far, or nil.
-func (r *computeRing) fenceScratch() (*hsa.Signal, error) {
+func (r *computeRing) fenceScratch() *hsa.Signal {
 	r.mu.Lock()
 	defer r.unlock()
 	if r.scratch.unfenced && r.queue.HasRoom() {
-		signal, err := r.device.agent.NewSignal()
-		if err != nil {
-			return nil, err
+		signal := r.device.agent.ReservedSignal() // a trim must not need memory
+		if signal == nil {
+			return nil
 		}
 		r.queue.Barrier(nil, hsa.ScopeSystem, signal)
 		r.scratch.fencedBy(signal)
@@ -69,7 +70,8 @@ func (r *computeRing) fenceScratch() (*hsa.Signal, error) {
 		}()
 	}
 	if r.scratch.unfenced || r.scratch.done == nil {
-		return nil, nil
+		return nil
 	}
-	return r.scratch.done.Retain(), nil
+	r.scratch.done.Retain()
+	return r.scratch.done
 }

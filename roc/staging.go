@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/rocgo/rocgo/hsa"
+	"github.com/rocgo/rocgo/roc/timeline"
 )
 
 // Ordinary memory is never shown to the GPU: the kernel stops all of a process's
@@ -21,7 +22,8 @@ const (
 // A slot carries one piece at a time.
 type slot struct {
 	buffer *Buffer
-	busy   *hsa.Signal // fires when the GPU is done with the piece
+	inUse  bool            // the GPU has been given the piece
+	done   timeline.Signal // fires when it is through; nil if it was already
 	// Where a downloaded piece goes, and its shape on the way there.
 	host []byte
 	rect hsa.Rect
@@ -60,17 +62,25 @@ func (v *VirtualGPU) CopyOnHost(ctx context.Context, dst, src []byte, shape *hsa
 	if err == nil {
 		err = v.Drain(ctx)
 	}
-	if err == nil {
-		moveRect(dst, src, rect)
+	if err != nil {
+		return err
 	}
-	return err
+	return v.move(dst, src, rect)
+}
+
+// move is a copy by the CPU, during which the platform stays mapped and the timeline is unlocked.
+func (v *VirtualGPU) move(dst, src []byte, rect hsa.Rect) error {
+	return v.timeline.Unlocked(func() error {
+		if err := v.device.agent.Enter(); err != nil {
+			return err
+		}
+		defer v.device.agent.Leave()
+		moveRect(dst, src, rect)
+		return nil
+	})
 }
 
 func (v *VirtualGPU) stage(ctx context.Context, c hostCopy) error {
-	if err := v.device.agent.Enter(); err != nil {
-		return err
-	}
-	defer v.device.agent.Leave()
 	switch memory := c.span.memory; {
 	case c.span.isHost() && c.upload:
 		return v.CopyOnHost(ctx, c.span.Bytes(), c.host, &c.rect)
@@ -82,17 +92,25 @@ func (v *VirtualGPU) stage(ctx context.Context, c hostCopy) error {
 		if err := v.Drain(ctx); err != nil {
 			return err
 		}
-		return memory.device.aside(func(owner *VirtualGPU) error { return owner.stage(ctx, c) })
+		return v.timeline.Unlocked(func() error {
+			return memory.device.onUtilityQueue(ctx, func(owner *VirtualGPU) error { return owner.stage(ctx, c) }, nil)
+		})
 	}
 }
 
 func (v *VirtualGPU) pipeline(ctx context.Context, c hostCopy) error {
+	// A copy that may be cancelled takes no slots while it is behind other work.
+	if ctx.Done() != nil {
+		if err := v.Drain(ctx); err != nil {
+			return err
+		}
+	}
 	var slots [slotCount]slot
 	err := v.pump(ctx, &slots, c)
 	for _, s := range slots {
 		switch {
-		case s.busy != nil:
-			go s.abandon()
+		case s.inUse:
+			go s.abandon(v.timeline.Current())
 		case s.buffer != nil:
 			err = errors.Join(err, s.buffer.Free())
 		}
@@ -123,9 +141,12 @@ func (v *VirtualGPU) pump(ctx context.Context, slots *[slotCount]slot, c hostCop
 		if i >= pieces {
 			continue
 		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		if s.buffer == nil {
 			var err error
-			if s.buffer, err = v.device.NewBuffer(hsa.HostControl, slotPitch(step).Slice*step.Depth); err != nil {
+			if s.buffer, err = v.newControlBuffer(ctx, slotPitch(step).Slice*step.Depth); err != nil {
 				return err
 			}
 		}
@@ -154,7 +175,9 @@ func (s *slot) start(ctx context.Context, v *VirtualGPU, c hostCopy) error {
 	inward.Dst, outward.Src = slotPitch(c.rect), slotPitch(c.rect)
 	t := transfer{dst: s.buffer.Span(), src: c.span, rect: inward.Flatten()}
 	if c.upload {
-		moveRect(s.buffer.Span().Bytes(), c.host, inward)
+		if err := v.move(s.buffer.Span().Bytes(), c.host, inward); err != nil {
+			return err
+		}
 		t = transfer{dst: c.span, src: s.buffer.Span(), rect: outward.Flatten()}
 	} else {
 		s.host, s.rect = c.host, outward
@@ -168,45 +191,36 @@ func (s *slot) start(ctx context.Context, v *VirtualGPU, c hostCopy) error {
 	if err != nil {
 		return err
 	}
-	// The GPU now has the slot, so there is no giving up without its signal.
-	err = v.attempt(context.Background(), func() (stall, error) {
-		if v.unfenced {
-			if wait, err := v.addFence(nil); err != nil || wait != (stall{}) {
-				return wait, err
-			}
-		}
-		if last := v.fences.last(); last != nil {
-			s.busy = last.signal.Retain()
-		}
-		return stall{}, nil
-	})
-	if err != nil {
-		s.buffer = nil // never known to be idle: it goes when the platform closes
+	s.inUse = true
+	if v.timeline.AfterKernel() {
+		err = v.Mark(ctx, nil)
 	}
+	s.done = v.timeline.LastFence()
 	return err
 }
 
 // finish waits for the slot's piece, if it has one, and delivers it.
 func (s *slot) finish(ctx context.Context, v *VirtualGPU) error {
-	if s.busy != nil {
-		if err := v.await(ctx, s.busy.Retain()); err != nil {
+	if s.done != nil {
+		if err := v.timeline.AwaitFence(ctx, s.done); err != nil {
 			return err
 		}
-		s.busy.Release()
-		s.busy = nil
+		s.done.Release()
 	}
-	if s.host != nil {
-		moveRect(s.host, s.buffer.Span().Bytes(), s.rect)
-		s.host = nil
+	host := s.host
+	s.inUse, s.done, s.host = false, nil, nil
+	if host == nil {
+		return nil
 	}
-	return nil
+	return v.move(host, s.buffer.Span().Bytes(), s.rect)
 }
 
-// abandon frees the slot of a cancelled copy when the GPU has let go of it.
-func (s slot) abandon() {
-	// If the wait fails, so has the device, and Free leaves the memory in place.
-	_ = s.busy.Wait(context.Background())
-	s.busy.Release()
+// abandon frees the slot of a copy that has failed, once the GPU has let go of it.
+func (s slot) abandon(command timeline.Event) {
+	_ = command.Settle(context.Background()) // only a context ends it
+	if s.done != nil {
+		s.done.Release()
+	}
 	_ = s.buffer.Free()
 }
 

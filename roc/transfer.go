@@ -8,6 +8,7 @@ import (
 
 	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/kfd"
+	"github.com/rocgo/rocgo/roc/timeline"
 )
 
 const (
@@ -57,22 +58,19 @@ func (v *VirtualGPU) chooseEngine(t transfer) (*copyEngine, error) {
 	if !possible || choice == EngineKernel || choice == EngineAuto && !t.bySDMA && v.prefersKernel(t) {
 		return nil, nil
 	}
-	engine, err := d.openEngine(t.direction(d))
+	engine, err := d.domain.Load().openEngine(t.direction(d), choice == EngineSDMA)
 	switch {
 	case err == nil:
 		return engine, nil
 	case choice == EngineAuto:
 		return nil, nil
 	}
-	engine.forget()
 	return nil, fmt.Errorf("copies are confined to SDMA: %w", err)
 }
 
 func (v *VirtualGPU) prefersKernel(t transfer) bool {
-	v.mu.Lock()
-	defer v.mu.Unlock()
 	if t.touchesHost() {
-		return v.unfenced && t.size() <= maxKernelHostCopy
+		return v.timeline.AfterKernel() && t.size() <= maxKernelHostCopy
 	}
 	return v.ring != nil || t.size() > maxSDMADeviceCopy
 }
@@ -128,64 +126,69 @@ func (v *VirtualGPU) Fill(ctx context.Context, dst Span, pattern Pattern, shape 
 }
 
 func (v *VirtualGPU) transfer(ctx context.Context, t transfer) error {
-	engine, err := v.chooseEngine(t)
+	var engine *copyEngine
+	err := v.retry(ctx, func() (err error) {
+		engine, err = v.chooseEngine(t)
+		return err
+	})
 	switch {
 	case err != nil:
 		return err
 	case engine == nil:
 		return v.launchTransfer(ctx, t)
 	case !t.isLinear():
-		return v.attempt(ctx, func() (stall, error) { return v.addTransfer(engine, t) })
+		return v.retry(ctx, func() error { return v.addTransfer(engine, t) })
 	}
-	for done := uint64(0); done < t.rect.Width; done += engine.queue.MaxSize() {
+	most := engine.queue.MaxSize()
+	for done := uint64(0); done < t.rect.Width; done += most {
 		piece := t
 		piece.dst.addr, piece.src.addr = t.dst.addr+kfd.Addr(done), t.src.addr+kfd.Addr(done)
-		piece.rect.Width = min(t.rect.Width-done, engine.queue.MaxSize())
-		if err := v.attempt(ctx, func() (stall, error) { return v.addTransfer(engine, piece) }); err != nil {
+		piece.rect.Width = min(t.rect.Width-done, most)
+		if err := v.retry(ctx, func() error { return v.addTransfer(engine, piece) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (v *VirtualGPU) addTransfer(engine *copyEngine, t transfer) (stall, error) {
-	// What kernels wrote may still sit in the L2, which not every SDMA engine sees.
-	if v.unfenced {
-		if s, err := v.addFence(nil); err != nil || s != (stall{}) {
-			return s, err
-		}
-	}
-	v.retire()
-	waits := v.mustWait(engine)
+func (v *VirtualGPU) addTransfer(engine *copyEngine, t transfer) error {
+	after, err := v.timeline.Before(engine.id)
+	waits := len(after) > 0
 	if waits {
-		if !v.device.hasWaitingEngine() {
-			return stall{}, ErrMustWait
+		domain := v.device.domain.Load()
+		if !domain.hasWaitingEngine() {
+			return ErrMustWait
 		}
-		engine = &v.device.waiting
+		engine = &domain.waiting
+		after, err = v.timeline.Before(engine.id)
+	}
+	if err != nil {
+		return err
 	}
 	engine.mu.Lock()
 	defer engine.mu.Unlock()
 	if !engine.isFreeFor(v) {
-		return stall{}, ErrMustWait
+		return ErrMustWait
 	}
 	if !engine.queue.HasRoom() {
-		return stall{copies: engine.queue}, nil
+		return timeline.ErrBusy
 	}
 	done, err := v.device.agent.NewSignal()
 	if err != nil {
-		return stall{}, err
+		return err
 	}
-	switch after := v.takeWaits(engine); {
+	var list signalList
+	switch signals := list.of(after); {
 	case t.isFill():
-		engine.queue.Fill(t.dst.addr, t.rect.Width, t.wordPattern(), after, done)
+		engine.queue.Fill(t.dst.addr, t.rect.Width, t.wordPattern(), signals, done)
 	case t.isLinear():
-		engine.queue.Copy(t.dst.addr, t.src.addr, t.rect.Width, after, done)
+		engine.queue.Copy(t.dst.addr, t.src.addr, t.rect.Width, signals, done)
 	default:
-		engine.queue.CopyRect(t.dst.addr, t.src.addr, t.rect, after, done)
+		engine.queue.CopyRect(t.dst.addr, t.src.addr, t.rect, signals, done)
 	}
 	if waits {
 		engine.lendUntil(v, done)
 	}
-	v.pushFence(fence{signal: done, engine: engine})
-	return stall{}, nil
+	v.timeline.AddTransfer(engine.id, done)
+	return nil
 }

@@ -1,12 +1,13 @@
 package roc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync/atomic"
 
-	"github.com/rocgo/rocgo/hsa"
+	"github.com/rocgo/rocgo/roc/timeline"
 )
 
 // valueWrites tells Go's memory model, and so the race detector, of the order
@@ -47,24 +48,26 @@ func (v *VirtualGPU) AwaitValue(ctx context.Context, word Span, holds func(uint6
 	if err := v.Drain(ctx); err != nil {
 		return err
 	}
-	var loadErr error
-	err := v.device.agent.Poll(ctx, func() bool {
-		var value uint64
-		value, loadErr = v.loadWord(ctx, word)
-		return loadErr != nil || holds(value)
-	})
-	valueWrites.Load()
-	v.markStale() // the word's writer may have been the CPU or another GPU
-	return errors.Join(err, loadErr)
-}
-
-func (v *VirtualGPU) markStale() {
-	v.lock()
-	defer v.mu.Unlock()
-	v.stale = true
+	for pauses := new(timeline.Backoff); ; {
+		value, err := v.loadWord(ctx, word)
+		if err != nil {
+			return err
+		}
+		if holds(value) {
+			valueWrites.Load()
+			v.stale = true // the word's writer may have been the CPU or another GPU
+			return nil
+		}
+		if err := v.timeline.Pause(ctx, pauses); err != nil {
+			return err
+		}
+	}
 }
 
 func (v *VirtualGPU) loadWord(ctx context.Context, word Span) (value uint64, err error) {
+	if err := cmp.Or(v.device.Err(), word.check()); err != nil {
+		return 0, err
+	}
 	switch owner := word.memory.device; {
 	case word.memory.isCoherentHost() && word.size == 4:
 		return uint64(word.Bytes().Load32(0)), nil
@@ -73,9 +76,11 @@ func (v *VirtualGPU) loadWord(ctx context.Context, word Span) (value uint64, err
 	case word.isHost() || owner == v.device:
 		return v.loadCachedWord(ctx, word)
 	default:
-		err = owner.aside(func(v *VirtualGPU) (err error) {
-			value, err = v.loadCachedWord(ctx, word)
-			return err
+		err = v.timeline.Unlocked(func() error {
+			return owner.onUtilityQueue(ctx, func(v *VirtualGPU) (err error) {
+				value, err = v.loadCachedWord(ctx, word)
+				return err
+			}, nil)
 		})
 		return value, err
 	}
@@ -84,16 +89,18 @@ func (v *VirtualGPU) loadWord(ctx context.Context, word Span) (value uint64, err
 // loadCachedWord looks with a kernel. A store that nobody waits for can stay in the
 // L2 for good, where neither the CPU nor every SDMA engine finds it.
 func (v *VirtualGPU) loadCachedWord(ctx context.Context, word Span) (uint64, error) {
-	result, err := v.device.NewBuffer(hsa.HostControl, 8)
+	result, err := v.newControlBuffer(ctx, 8)
 	if err != nil {
 		return 0, err
 	}
-	v.markStale()
-	if err := v.launchBuiltin(ctx, loadKernel, [3]uint32{1, 1, 1}, 1, uint64(result.addr), uint64(word.addr), word.size); err != nil {
-		return 0, errors.Join(err, result.Free())
+	v.stale = true
+	err = v.launchBuiltin(ctx, loadKernel, [3]uint32{1, 1, 1}, 1, uint64(result.addr), uint64(word.addr), word.size)
+	if err == nil {
+		err = v.Drain(ctx)
 	}
-	if err := v.Drain(context.WithoutCancel(ctx)); err != nil {
-		return 0, err // never known to be idle: the buffer goes when the platform closes
+	if err != nil {
+		go slot{buffer: result}.abandon(v.timeline.Current())
+		return 0, err
 	}
 	value := result.Span().Bytes().Load64(0)
 	return value, result.Free()

@@ -3,128 +3,113 @@ package roc
 import (
 	"context"
 	"errors"
-	"sync"
-	"sync/atomic"
 
 	"github.com/rocgo/rocgo/hsa"
+	"github.com/rocgo/rocgo/roc/timeline"
 )
 
 // ErrOtherDevice is a kernel or memory that the device at hand cannot reach.
 var ErrOtherDevice = errors.New("it belongs to another device")
 
-// A VirtualGPU runs commands in order, on whichever engines suit them. It costs
-// no hardware queue until it needs one.
+// A VirtualGPU turns the commands of a timeline into packets, on whichever engines suit
+// them. It costs no hardware queue until it needs one.
 //
-// One goroutine at a time submits: it calls the methods that make up a command,
-// and then [VirtualGPU.EndCommand]. Those methods return once the work is in a
-// hardware queue, and block only for room there, unless they say otherwise. The
-// methods that observe progress are safe from any goroutine.
+// Its methods are for the command that has the timeline's turn, unless they say otherwise.
+// They return once the work is in a hardware queue, and block only for room there, unless
+// they say otherwise.
 type VirtualGPU struct {
-	device  *Device
-	config  QueueConfig
-	builtin hsa.Dispatch // the submitter's
+	device   *Device
+	config   QueueConfig
+	timeline *timeline.Timeline
 
-	submitted, completed atomic.Uint64
-	failure              atomic.Pointer[failure]
-	// chain is the ring while the last step was a launch. The next launch then changes
-	// nothing in the timeline, and needs only the ring's lock.
-	chain atomic.Pointer[computeRing]
-
-	mu     sync.Mutex
-	ring   *computeRing // nil until first needed
-	closed bool
-	timeline
+	// The timeline's lock guards these.
+	ring    *computeRing // nil until first needed, and after a fault
+	stale   bool         // the next kernel may read what another engine or GPU wrote
+	builtin hsa.Dispatch
 }
 
-// NewVirtualGPU returns an idle virtual GPU, which the caller ends with
-// [VirtualGPU.Close].
-func (d *Device) NewVirtualGPU(config QueueConfig) (v *VirtualGPU, err error) {
+// NewVirtualGPU returns an idle virtual GPU with a new timeline, which the caller ends with
+// [VirtualGPU.Close]. The group may be nil.
+func (d *Device) NewVirtualGPU(config QueueConfig, group *timeline.Group) (*VirtualGPU, error) {
+	if err := d.platform.Err(); err != nil {
+		return nil, err
+	}
 	if config.CUMask != nil {
+		var err error
 		if config.CUMask, err = d.agent.CUMask(config.CUMask); err != nil {
 			return nil, err
 		}
 	}
-	v = &VirtualGPU{device: d, config: config}
+	return d.newVirtualGPU(config, group, d.platform.streams.Add(1)), nil
+}
+
+func (d *Device) newVirtualGPU(config QueueConfig, group *timeline.Group, id uint64) *VirtualGPU {
+	v := &VirtualGPU{device: d, config: config}
+	v.timeline = timeline.New(timeline.Config{Hardware: (*hardware)(v), GPU: d.index, ID: id, Group: group})
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.virtual[v] = struct{}{}
-	return v, nil
-}
-
-// Close waits for all work and gives up the hardware queue. It takes the
-// submitter's place for good.
-func (v *VirtualGPU) Close() error {
-	// Only the failure of a device ends this early, and then nothing runs.
-	_ = v.Drain(context.Background())
-	v.lock()
-	ring := v.ring
-	v.ring, v.closed = nil, true
-	v.mu.Unlock()
-
-	d := v.device
-	d.mu.Lock()
-	delete(d.virtual, v)
-	d.mu.Unlock()
-	if ring == nil {
-		return nil
+	d.timelines[v.timeline] = struct{}{}
+	if group != nil {
+		d.groups[group] = struct{}{}
 	}
-	return d.rings.release(ring)
+	return v
 }
 
-// aside runs work on a virtual GPU of its own. Even if work gives up, nothing
-// of it is left on the GPU when aside returns.
-func (d *Device) aside(work func(*VirtualGPU) error) error {
-	v, err := d.NewVirtualGPU(QueueConfig{})
-	if err != nil {
-		return err
-	}
-	return errors.Join(work(v), v.Close())
+// Timeline is for any goroutine.
+func (v *VirtualGPU) Timeline() *timeline.Timeline { return v.timeline }
+
+// Close is for any goroutine. It refuses further commands, and gives up the hardware queue once
+// the earlier ones are complete. It does not wait.
+func (v *VirtualGPU) Close() error { return v.closeThen(func() {}) }
+
+func (v *VirtualGPU) closeThen(done func()) error {
+	return v.timeline.Close(func() {
+		d := v.device
+		d.mu.Lock()
+		delete(d.timelines, v.timeline)
+		d.mu.Unlock()
+		done()
+	})
 }
 
-// A stall is what a step must wait for before it can write its packets. The zero
-// value is none. It holds a reference to what it names.
-type stall struct {
-	signal *hsa.Signal
-	ring   *computeRing
-	copies *hsa.CopyQueue
-}
-
-func (s stall) wait(ctx context.Context) error {
-	switch {
-	case s.signal != nil:
-		defer s.signal.Release()
-		return s.signal.Wait(ctx)
-	case s.ring != nil:
-		err := s.ring.queue.AwaitRoom(ctx)
-		return errors.Join(err, s.ring.device.rings.release(s.ring))
-	}
-	return s.copies.AwaitRoom(ctx)
-}
-
-// lock is for any change but a launch. One that is still writing its packet holds the
-// ring's lock, and so comes before whatever packet the caller adds.
-func (v *VirtualGPU) lock() {
-	if v.mu.Lock(); v.chain.Load() != nil {
-		v.chain.Store(nil)
-	}
-}
-
-// attempt runs step under the lock until it does not stall. A step may touch
-// mapped memory: Close takes the lock after it has halted the device.
-func (v *VirtualGPU) attempt(ctx context.Context, step func() (stall, error)) error {
-	for {
-		var s stall
-		v.lock()
-		err := v.device.agent.Err()
-		if err == nil {
-			v.settle()
-			s, err = step()
+// onUtilityQueue runs work on a virtual GPU of its own, and waits for that. After an error it
+// calls undo, unless that is nil, once nothing of the work is left on the GPU.
+func (d *Device) onUtilityQueue(ctx context.Context, work func(*VirtualGPU) error, undo func()) error {
+	v := d.newVirtualGPU(QueueConfig{}, &d.utility, 0)
+	event, err := v.timeline.Acquire(ctx)
+	if err == nil {
+		if err = work(v); err == nil {
+			err = v.Drain(ctx)
 		}
-		v.mu.Unlock()
-		if err != nil || s == (stall{}) {
+		v.timeline.End()
+	}
+	_ = event.Report() // err has it, and the group must not keep it
+	if err == nil || undo == nil {
+		undo = func() {}
+	}
+	return errors.Join(err, v.closeThen(undo))
+}
+
+// retry repeats a step while the hardware is busy, or memory is short and can be reclaimed.
+// The step may touch the memory of queues: a fault takes the timeline's lock before that goes.
+func (v *VirtualGPU) retry(ctx context.Context, step func() error) error {
+	var pauses timeline.Backoff
+	var memory reclaimer
+	for {
+		if err := v.device.Err(); err != nil {
 			return err
 		}
-		if err := s.wait(ctx); err != nil {
+		err := step()
+		switch {
+		case err == nil:
+			return nil
+		case errors.Is(err, timeline.ErrBusy):
+			err = v.timeline.Pause(ctx, &pauses)
+		case errors.Is(err, hsa.ErrOutOfMemory):
+			shortage := err
+			err = v.timeline.Unlocked(func() error { return memory.reclaim(ctx, v.device, shortage) })
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -132,74 +117,34 @@ func (v *VirtualGPU) attempt(ctx context.Context, step func() (stall, error)) er
 
 // bindRing gives the virtual GPU its compute ring.
 func (v *VirtualGPU) bindRing() (err error) {
-	switch {
-	case v.closed:
-		return hsa.ErrClosed
-	case v.ring == nil:
-		v.ring, err = v.device.rings.acquire(v.config)
+	if v.ring == nil {
+		v.ring, err = v.device.domain.Load().rings.acquire(v.config)
 	}
 	return err
-}
-
-// addFence ends the work so far with a barrier that makes its stores visible to
-// the whole system, and that has a signal.
-func (v *VirtualGPU) addFence(stamp *Stamp) (stall, error) {
-	if err := v.bindRing(); err != nil {
-		return stall{}, err
-	}
-	v.ring.mu.Lock()
-	defer v.ring.unlock()
-	if !v.ring.queue.HasRoom() {
-		return v.ring.stallForRoom(), nil
-	}
-	done, err := v.device.agent.NewSignal()
-	if err != nil {
-		return stall{}, err
-	}
-	v.ring.queue.Barrier(v.takeWaits(nil), hsa.ScopeSystem, done)
-	v.ring.scratch.fencedBy(done)
-	v.pushFence(fence{signal: done, stamp: stamp})
-	return stall{}, nil
 }
 
 // A Stamp receives the GPU's time at a mark. Read it once the mark's command has
 // completed.
 type Stamp struct{ Time hsa.Timestamp }
 
-// Mark makes the work so far end in a signal of its own, so that a wait for it
-// does not also wait for later commands. Unless stamp is nil, it takes the time.
+// Record is for the timeline.
+func (s *Stamp) Record(fired timeline.Signal) { s.Time = fired.(*hsa.Signal).Timestamp() }
+
+// Mark makes the kernels so far end in a signal, so that a wait for them does not also wait
+// for later commands. Unless stamp is nil, it takes the time.
 func (v *VirtualGPU) Mark(ctx context.Context, stamp *Stamp) error {
-	return v.device.withReclaim(func() error {
-		return v.attempt(ctx, func() (stall, error) {
-			if v.retire(); stamp == nil && v.fenced() {
-				return stall{}, nil
-			}
-			return v.addFence(stamp)
-		})
-	})
+	var recorder timeline.Recorder
+	if stamp != nil {
+		recorder = stamp
+	}
+	return v.retry(ctx, func() error { return v.timeline.Mark(recorder) })
 }
 
-// Follow makes later work wait, on the GPU, until another virtual GPU of the
-// platform has completed a command that it has already submitted.
-func (v *VirtualGPU) Follow(ctx context.Context, other *VirtualGPU, tick Tick) error {
-	signal, err := other.signalFor(ctx, tick)
-	if err != nil {
+// Drain blocks until all work so far, and all that it follows, is complete. It fails if that
+// work or the device has.
+func (v *VirtualGPU) Drain(ctx context.Context) error {
+	if err := v.timeline.Drain(ctx); err != nil {
 		return err
 	}
-	err = v.attempt(ctx, func() (stall, error) {
-		if v.retire(); signal != nil && v.tooManyWaits() {
-			if s, err := v.addFence(nil); err != nil || s != (stall{}) {
-				return s, err
-			}
-		}
-		v.stale = v.stale || other.device != v.device
-		if signal != nil {
-			v.waits = append(v.waits, signal.Retain())
-		}
-		return stall{}, nil
-	})
-	if signal != nil {
-		signal.Release()
-	}
-	return err
+	return v.device.Err()
 }

@@ -8,13 +8,10 @@ import (
 	"testing"
 
 	"github.com/rocgo/rocgo/hipapi"
-	"github.com/rocgo/rocgo/internal/chook"
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
 
 // These are the calls of hipapi that exist mainly for a C interface.
-
-var hooks = chook.Installed[*hipapi.Device, *hipapi.Stream, hipapi.DevicePtr]()
 
 func TestKernelParams(t *testing.T) {
 	got := rig.Open(t).Kernel("mix").Params()
@@ -36,7 +33,7 @@ func TestFreeAll(t *testing.T) {
 	pinned := value(r.HostGetDevicePointer(hipapi.Host(r.Pinned(64))))
 	variable, _, err := r.Module().Global("table")
 	must(t, err)
-	must(t, hooks.FreeAll(r.Context(), r.Device, func(p hipapi.DevicePtr) bool { return p == kept }))
+	must(t, r.FreeAll(r.Context(), func(p hipapi.DevicePtr) bool { return p == kept }))
 	for p, want := range map[hipapi.DevicePtr]bool{plain: false, pooled: false, pinned: false, kept: true, foreign: true, variable: true} {
 		rig.Equal(t, "whether "+p.String()+" lives", value(r.PointerGetAttributes(p)).Type != hipapi.AllocationNone, want)
 	}
@@ -100,7 +97,7 @@ func TestCaptureTail(t *testing.T) {
 	}
 
 	must(t, s.BeginCapture(hipapi.CaptureRelaxed))
-	hooks.InvalidateCapture(s, errors.New("a reason"))
+	s.InvalidateCapture(errors.New("a reason"))
 	_, err := s.EndCapture()
 	rig.Fails(t, err, hipapi.ErrStreamCaptureInvalidated, "a reason")
 }

@@ -167,7 +167,7 @@ func TestEngineChoice(t *testing.T) {
 		if c.wantKernel {
 			want++
 		}
-		must(t, s.Memcpy(r.Context(), c.dst, c.src, c.size, anyWay))
+		must(t, s.MemcpyAsync(c.dst, c.src, c.size, anyWay), s.Synchronize(r.Context()))
 		rig.Equal(t, c.name+": the number of dispatches", r.Machine.Stats().Dispatches, want)
 	}
 }

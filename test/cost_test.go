@@ -22,7 +22,7 @@ func goroutinesIn(function string) int {
 }
 
 // heldWork counts the streams whose work is waiting on the host.
-func heldWork() int { return goroutinesIn("amd.(*HostQueue).drain") }
+func heldWork() int { return goroutinesIn("timeline.(*Timeline).submitHeld") }
 
 // allocsOf returns the Go allocations of one op, once it has run a few times.
 func allocsOf(t *testing.T, runs int, op func() error) float64 {
@@ -185,5 +185,5 @@ func TestIdleRuntimeSleepsInTheDriver(t *testing.T) {
 		}
 	}
 	rig.Equal(t, "the sleepers", goroutinesIn("kfd.(*Process).WaitEvents"), 1)
-	rig.Equal(t, "the goroutines that poll or hold work", goroutinesIn("hsa.(*Agent).Poll")+heldWork(), 0)
+	rig.Equal(t, "the goroutines that poll or hold work", goroutinesIn("timeline.(*Timeline).Pause")+heldWork(), 0)
 }

@@ -130,7 +130,7 @@ func TestUnbuiltServiceIsAnError(t *testing.T) {
 	s := r.Stream()
 	must(t, s.Launch(callHost(r), one, mallocService, r.Alloc(64)))
 	err := s.Synchronize(r.Context())
-	fails(t, err, hipapi.ErrNotSupported, "malloc", "reopen")
+	fails(t, err, hipapi.ErrNotSupported, "malloc", "reset")
 	if fault, ok := errors.AsType[*hipapi.FaultError](err); !ok || fault.Kind != hipapi.FaultUnsupportedCall {
 		t.Errorf("the fault is %v", fault)
 	}

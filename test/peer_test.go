@@ -72,7 +72,7 @@ func TestPeerCopies(t *testing.T) {
 			s := first.Stream()
 			gate := first.Busy(s)
 			must(t, s.MemcpyAsync(b, a, len(data), onDevice), s.Memcpy3DAsync(rows(c, 1000), rows(b, 500), box(300, 90, 1), onDevice))
-			rig.Equal(t, "whether the host has a part in it", heldWork() > 0 || !linked, !linked)
+			rig.Equal(t, "whether the host has a part in it", heldWork() > 0 && linked && first.CopiesCanWait(), false)
 			gate.Waits(t, func() error { return s.Synchronize(first.Context()) })
 			rig.SameBytes(t, "the copy", second.Read(b, len(data)), data)
 			rig.SameBytes(t, "the last row", first.Read(c.Add(89*1000), 301), append(data[89*500:][:300:300], 0))

@@ -148,7 +148,7 @@ func TestKernel(t *testing.T) {
 	le.PutUint32(d.descriptors[0][48:], 1<<29)
 	le.PutUint16(d.descriptors[0][56:], 1<<10)
 	want := []Kernel{{
-		Name: "k0", Descriptor: draftDescriptors, ArgSize: 16, ArgAlign: 8,
+		Name: "k0", Descriptor: draftDescriptors, Entry: 256, ArgSize: 16, ArgAlign: 8,
 		Args:    []Arg{{Name: "out", TypeName: "float*", Kind: ArgGlobalBuffer, Size: 8}},
 		Hidden:  []Arg{{Kind: "hidden_future", Offset: 8, Size: 4}},
 		LDSSize: 512, PrivateSize: 48, WaveSize: 32, MaxGroupSize: 128, VGPRs: 70, AGPRs: 6, SGPRs: 20,
@@ -241,5 +241,22 @@ func BenchmarkLoad(b *testing.B) {
 				must(selectOne(b, input.data, mi200).Image(1 << 32))
 			}
 		})
+	}
+}
+
+func TestBundleThatExpandsUnusuallyFar(t *testing.T) {
+	plain := append(bundleFor("gfx90a"), make([]byte, 20<<20)...)
+	for _, m := range []method{methodZlib, methodZstd} {
+		got, err := compressed{m, squeeze(m, plain), uint64(len(plain))}.expand()
+		if err != nil || string(got) != string(plain) {
+			t.Errorf("method %d gave %d bytes and %v", m, len(got), err)
+		}
+	}
+}
+
+func TestShortImageLeavesOutALargeVariable(t *testing.T) {
+	object := &Object{size: 1 << 30, segments: []segment{{data: []byte{1}}, {offset: 1 << 29}}}
+	if image := must(object.ShortImage(0)); len(image) > 2<<20 || image[0] != 1 {
+		t.Errorf("the image has %d bytes", len(image))
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/bits"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -126,12 +127,17 @@ func zstdFrameLength(data []byte) (uint64, error) {
 
 var errWrongSize = errors.New("its size is not the one in its header")
 
-// expand returns exactly c.size bytes, and never allocates much more.
+// usualRatio is more than code expands by. A larger claim gets its memory only as it proves true.
+const usualRatio = 32
+
+func (c compressed) trustedSize() uint64 { return min(c.size, usualRatio*uint64(len(c.stream))+1<<20) }
+
+// expand returns exactly c.size bytes.
 func (c compressed) expand() (plain []byte, err error) {
 	if c.method == methodZstd {
 		plain, err = c.unzstd()
 	} else {
-		buffer := bytes.NewBuffer(make([]byte, 0, c.size+bytes.MinRead))
+		buffer := bytes.NewBuffer(make([]byte, 0, c.trustedSize()+bytes.MinRead))
 		err = c.inflate(buffer, bytes.NewReader(c.stream))
 		plain = buffer.Bytes()
 	}
@@ -172,10 +178,30 @@ func (c compressed) unzstd() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	const slack = 16 // lets the decoder copy in whole vectors
-	plain, err := decoder.DecodeAll(c.stream, make([]byte, 0, c.size+slack))
-	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || err == nil && uint64(len(plain)) != c.size {
-		return nil, errWrongSize
+	stream, room := c.stream, c.trustedSize()
+	if room < c.size {
+		stream = c.withoutContentSize(frame)
 	}
-	return plain, err
+	for {
+		const slack = 16 // lets the decoder copy in whole vectors
+		plain, err := decoder.DecodeAll(stream, make([]byte, 0, room+slack))
+		switch {
+		case err != nil && room < c.size && uint64(len(plain)) > room/2:
+			room = min(4*room, c.size)
+		case errors.Is(err, zstd.ErrDecoderSizeExceeded) || err == nil && uint64(len(plain)) != c.size:
+			return nil, errWrongSize
+		default:
+			return plain, err
+		}
+	}
+}
+
+// withoutContentSize returns the stream with a frame header that states no size, for which the
+// decoder would demand room at once (RFC 8878, section 3.1.1.1).
+func (c compressed) withoutContentSize(frame zstd.Header) []byte {
+	const magicSize, checksumFlag, minWindowLog = 4, 1 << 2, 10
+	header := append(make([]byte, 0, len(c.stream)), c.stream[:magicSize]...)
+	window := byte(bits.Len64(c.size-1)-minWindowLog) << 3
+	header = append(header, c.stream[magicSize]&checksumFlag, window)
+	return append(header, c.stream[frame.HeaderSize:]...)
 }

@@ -172,6 +172,8 @@ func TestBombsAreRefusedInLittleMemory(t *testing.T) {
 		{"past the limit", wrap(3, methodZstd, zeros(3<<30), 3<<30)},
 		{"past the limit", wrap(1, methodZstd, zeros(3<<30), 3<<30)},
 		{"past the limit", bytes.Repeat(wrap(2, methodZstd, zeros(1<<30), 1<<30), 3)},
+		{"expanding a bundle", wrap(3, methodZstd, append(zeros(1 << 17)[:6], bytes.Repeat([]byte{0xff}, 70_000)...), 2<<30-1)},
+		{"not the one in its header", wrap(3, methodZlib, append(squeeze(methodZlib, nil), make([]byte, 30_000)...), big)},
 		{"cannot expand to", wrap(3, methodZstd, zeros(big), 1<<30)},
 		{"cannot expand to", wrap(2, methodZlib, deflated, 1<<30)},
 		{"not the one in its header", wrap(3, methodZstd, zeros(3<<30), 1000)},

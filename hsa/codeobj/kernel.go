@@ -12,6 +12,8 @@ type Kernel struct {
 	// Descriptor is the offset in the image of the kernel's 64-byte descriptor,
 	// which is what a dispatch packet points to.
 	Descriptor uint64
+	// Entry is the offset of its first instruction. CodeSize is 0 if no symbol gives it.
+	Entry, CodeSize uint64
 
 	Args     []Arg  // the arguments that the caller passes, in order
 	Hidden   []Arg  // the arguments that the runtime fills in
@@ -105,9 +107,9 @@ func (k *Kernel) readDescriptor(o *Object) error {
 	if d == nil || k.Descriptor%descriptorSize != 0 {
 		return fmt.Errorf("its descriptor at %#x is misaligned or outside the segments", k.Descriptor)
 	}
-	entry := k.Descriptor + le.Uint64(d[descriptorEntry:])
-	if _, executable := o.at(entry, 4); !executable || entry%entryAlign != 0 {
-		return fmt.Errorf("its entry point at %#x is misaligned or outside the code", entry)
+	k.Entry = k.Descriptor + le.Uint64(d[descriptorEntry:])
+	if _, executable := o.at(k.Entry, 4); !executable || k.Entry%entryAlign != 0 {
+		return fmt.Errorf("its entry point at %#x is misaligned or outside the code", k.Entry)
 	}
 	k.LDSSize = max(k.LDSSize, le.Uint32(d[descriptorLDSSize:]))
 	k.PrivateSize = max(k.PrivateSize, le.Uint32(d[descriptorPrivate:]))

@@ -55,16 +55,34 @@ func (o *Object) Size() uint64 { return o.size }
 //
 // The object may be well formed and still fail here, with [ErrInvalid], if it
 // refers to a symbol that it does not define.
-func (o *Object) Image(base uint64) ([]byte, error) {
+func (o *Object) Image(base uint64) ([]byte, error) { return o.image(base, o.size) }
+
+// ShortImage is like [Object.Image], but leaves out the zeros at its end if there are very
+// many, as there are for a large variable.
+func (o *Object) ShortImage(base uint64) ([]byte, error) {
+	const maxZeros = 1 << 20
+	var end uint64
+	for _, s := range o.segments {
+		if len(s.data) > 0 {
+			end = s.offset + uint64(len(s.data))
+		}
+	}
+	for _, r := range o.relocations {
+		end = max(end, r.offset)
+	}
+	return o.image(base, min(end+maxZeros, o.size))
+}
+
+func (o *Object) image(base, size uint64) ([]byte, error) {
 	if base%entryAlign != 0 {
 		return nil, fmt.Errorf("code cannot be loaded at %#x, which is not a multiple of %d", base, entryAlign)
 	}
 	if o.unlinked != nil {
 		return nil, invalid("%s: %w", o.Target, o.unlinked)
 	}
-	image := make([]byte, o.size)
+	image := make([]byte, size)
 	for _, s := range o.segments {
-		copy(image[s.offset:], s.data)
+		copy(image[min(s.offset, size):], s.data)
 	}
 	for _, r := range o.relocations {
 		if err := r.apply(image, base); err != nil {
@@ -125,6 +143,7 @@ func parseObject(data []byte) (*Object, error) {
 	if err := o.readKernels(file, descriptors); err != nil {
 		return nil, err
 	}
+	o.readCodeSizes(symbols)
 	return o, nil
 }
 

@@ -80,3 +80,15 @@ func (o *Object) readGlobals(symbols []symbol) (descriptors map[string]uint64, e
 	slices.SortFunc(o.Globals, func(a, b Global) int { return cmp.Compare(a.Offset, b.Offset) })
 	return descriptors, nil
 }
+
+func (o *Object) readCodeSizes(symbols []symbol) {
+	sizes := make(map[uint64]uint64, len(o.Kernels))
+	for _, s := range symbols {
+		if s.kind == elf.STT_FUNC {
+			sizes[s.value] = s.size
+		}
+	}
+	for i := range o.Kernels {
+		o.Kernels[i].CodeSize = sizes[o.Kernels[i].Entry]
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"go/types"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,9 +21,10 @@ import (
 
 // An api is a module's packages as they are now.
 type api struct {
-	module string
-	public []*types.Package          // those that are there for other modules to import
-	all    map[string]*types.Package // with all that they import, by path
+	module  string
+	promise promise
+	public  []*types.Package          // those that are there for other modules to import
+	all     map[string]*types.Package // with all that they import, by path
 }
 
 // loadAPI reads source, not export data, whose format changes with Go's version.
@@ -51,7 +53,9 @@ func loadAPI(root string) (*api, error) {
 	if len(a.public) == 0 {
 		return nil, fmt.Errorf("%s has no public package", root)
 	}
-	return a, nil
+	list, err := os.ReadFile(filepath.Join(root, promisedNames))
+	a.promise = parsePromise(a.module, string(list))
+	return a, err
 }
 
 func isInternal(pkgPath string) bool { return strings.Contains(pkgPath+"/", "/internal/") }
@@ -76,8 +80,8 @@ func (a *api) changesSince(stubs []byte) ([]change, error) {
 			continue
 		}
 		for _, c := range apidiff.Changes(was, a.all[pkgPath]).Changes {
-			// Of an internal package the baseline has only the types that public ones expose.
-			if !c.Compatible || !isInternal(pkgPath) {
+			// Of an internal package or a lower floor the baseline has only a part.
+			if !c.Compatible || !isInternal(pkgPath) && !a.promise.isPartial(pkgPath) {
 				changes = append(changes, change{pkgPath + ": " + c.Message, c.Compatible})
 			}
 		}

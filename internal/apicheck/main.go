@@ -19,6 +19,7 @@ import (
 // The files, from the root of the checked module.
 const (
 	goBaseline    = "api/go.txtar"
+	promisedNames = "api/floors.txt"
 	cBaseline     = "api/libamdhip64.txt"
 	versionScript = "cmd/libamdhip64/libamdhip64.map"
 )

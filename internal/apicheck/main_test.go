@@ -38,6 +38,11 @@ func TestEdits(t *testing.T) {
 		{"a private field is renamed", high, "serial", "number", ""},
 		{"a parameter is renamed", high, "size int", "bytes int", ""},
 		{"an internal function goes", "internal/detail/detail.go", "func Helper() {}", "", ""},
+		{"a floor's unpromised function goes", "floor/floor.go", "func Scaffold() {}", "", ""},
+		{"a floor's unpromised method goes", "floor/floor.go", "Peek", "peek", ""},
+		{"a floor's unpromised field changes", "floor/floor.go", "Slots int", "Slots uint", ""},
+		{"a floor's promised method goes", "floor/floor.go", "Ring", "ring", "INCOMPATIBLE: example.com/m/floor: (*Queue).Ring: removed"},
+		{"a floor's promised constant goes", "floor/floor.go", "Wide", "wide", "INCOMPATIBLE: example.com/m/floor: Wide: removed"},
 		{"a field is added", high, "serial int", "Serial int", "compatible: example.com/m/high: Device.Serial: added"},
 		{"a symbol is added", versionScript, "hipFree;", "hipFree; hipInit;", "compatible: libamdhip64: hipInit@hip_4.2: added"},
 
@@ -97,6 +102,18 @@ func FuzzVersionScript(f *testing.F) {
 		list := parseVersionScript(script)
 		if changes := list.changesSince(list.baseline()); len(changes) > 0 {
 			t.Errorf("%q differs from its own baseline: %v", list, changes)
+		}
+	})
+}
+
+func FuzzPromise(f *testing.F) {
+	f.Add("# c\nroc.Device.Pin\r\nroc.Access.*")
+	f.Fuzz(func(t *testing.T, text string) {
+		p := parsePromise("m", text)
+		for line := range p.lines {
+			if pkg, _, _ := strings.Cut(line, "."); !p.isPartial("m/" + pkg) {
+				t.Errorf("%q leaves its package whole", line)
+			}
 		}
 	})
 }

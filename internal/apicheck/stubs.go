@@ -107,7 +107,7 @@ func (f *stubFile) declareType(name *types.TypeName) {
 	}
 	// A generic type is spelt with its parameters and their constraints.
 	if fields, ok := named.Underlying().(*types.Struct); ok {
-		f.line("type %s struct {\n%s}", f.spell(named), f.fields(fields))
+		f.line("type %s struct {\n%s}", f.spell(named), f.fields(named, fields))
 	} else {
 		f.line("type %s %s", f.spell(named), f.spell(named.Underlying()))
 	}
@@ -126,14 +126,14 @@ func (f *stubFile) signature(function *types.Func) string {
 
 // fields puts a blank field in place of the private ones, which is comparable
 // only if they all are.
-func (f *stubFile) fields(s *types.Struct) string {
+func (f *stubFile) fields(owner *types.Named, s *types.Struct) string {
 	var public strings.Builder
 	private := ""
 	for field := range s.Fields() {
 		switch {
 		case field.Embedded() && isVisible(field):
 			fmt.Fprintln(&public, f.spell(field.Type()))
-		case isVisible(field):
+		case f.surface.hasField(owner, field):
 			fmt.Fprintln(&public, field.Name(), f.spell(field.Type()))
 		case !types.Comparable(field.Type()):
 			private = "_ [0]func()\n"

@@ -9,20 +9,21 @@ import (
 )
 
 // A surface is the declarations of a module that other modules can depend on: the
-// exported ones, and the private types that those mention.
+// promised ones, and the other types that those mention.
 type surface struct {
 	module  string
+	promise promise
 	objects map[types.Object]bool
 	// sealing has the private methods of exported interfaces, by which a type implements them.
 	sealing map[string]bool
 }
 
 func (a *api) surface() *surface {
-	s := &surface{module: a.module, objects: map[types.Object]bool{}, sealing: map[string]bool{}}
+	s := &surface{module: a.module, promise: a.promise, objects: map[types.Object]bool{}, sealing: map[string]bool{}}
 	var exported []types.Object
 	for _, pkg := range a.public {
 		for _, name := range pkg.Scope().Names() {
-			if object := pkg.Scope().Lookup(name); object.Exported() {
+			if object := pkg.Scope().Lookup(name); object.Exported() && a.promise.has(object) {
 				exported = append(exported, object)
 			}
 		}
@@ -52,13 +53,19 @@ func (s *surface) sorted() []types.Object {
 }
 
 func (s *surface) methods(named *types.Named) []*types.Func {
-	methods := slices.DeleteFunc(slices.Collect(named.Methods()), func(m *types.Func) bool { return !m.Exported() && !s.sealing[m.Id()] })
+	methods := slices.DeleteFunc(slices.Collect(named.Methods()), func(m *types.Func) bool {
+		return !s.sealing[m.Id()] && (!m.Exported() || !s.promise.hasMember(named.Obj(), m.Name()))
+	})
 	slices.SortFunc(methods, func(x, y *types.Func) int { return cmp.Compare(x.Name(), y.Name()) })
 	return methods
 }
 
 // isVisible counts a private embedded field too, as it may promote exported names.
 func isVisible(field *types.Var) bool { return field.Exported() || field.Embedded() }
+
+func (s *surface) hasField(owner *types.Named, field *types.Var) bool {
+	return field.Embedded() || field.Exported() && s.promise.hasMember(owner.Obj(), field.Name())
+}
 
 func (s *surface) add(object types.Object) {
 	if s.objects[object] || object.Pkg() == nil || !strings.HasPrefix(object.Pkg().Path()+"/", s.module+"/") {
@@ -73,7 +80,15 @@ func (s *surface) add(object types.Object) {
 	case *types.Alias:
 		s.mention(t.Rhs())
 	case *types.Named:
-		s.mention(t.Underlying())
+		if fields, ok := t.Underlying().(*types.Struct); ok {
+			for field := range fields.Fields() {
+				if s.hasField(t, field) {
+					s.mention(field.Type())
+				}
+			}
+		} else {
+			s.mention(t.Underlying())
+		}
 		s.mentionConstraints(t.TypeParams())
 		for _, method := range s.methods(t) {
 			s.mention(method.Type())

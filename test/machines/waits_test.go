@@ -94,7 +94,13 @@ func TestEveryWaitEnds(t *testing.T) {
 			ended := everyWait(t, r)
 			must(t, c.cause(r, spare))
 			for name, err := range ended() {
-				t.Run(name, func(t *testing.T) { fails(t, err, c.code, c.text) })
+				t.Run(name, func(t *testing.T) {
+					if releases := name == "Free" || name == "Unload"; releases && c.code != hipapi.ErrDeinitialized {
+						must(t, err)
+					} else {
+						fails(t, err, c.code, c.text)
+					}
+				})
 			}
 			fails(t, errOf(r.Malloc(1)), c.code, c.text)
 		})

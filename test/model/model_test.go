@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	programs  = flag.Uint64("programs", 200, "how many programs TestPrograms runs")
+	programs  = flag.Uint64("programs", 200, "how many programs TestPrograms and TestMishaps each run")
 	firstSeed = flag.Uint64("first", 0, "the seed of the first of them")
 )
 

@@ -23,7 +23,7 @@ const (
 	sampleOfTests = `'^Test(Saxpy|Peer|Registered|Managed|VirtualMemory|DMABuf|TwoProcesses|PageFault|Traps|Reopen|KernelPrints|Unbuilt|HostcallsWithout|Scratch|EveryKind)'`
 
 	// earnedSkips are the reasons for which a test may skip on any guest.
-	earnedSkips = `simulator|a long test|another test runs|too small|needs a gfx942|needs a (host without|driver before)`
+	earnedSkips = `simulator|a long test|another test runs|too small|no captures|needs a gfx942|needs a (host without|driver before)`
 )
 
 // A guest is a machine and the jobs that share its one start, which takes half a minute.
@@ -46,15 +46,16 @@ func TestLongGuests(t *testing.T) {
 		crashes  = tests("crashes", "test/realdriver", "-guest -test.run=^TestGuest", "PASS: TestGuestEviction/0 ")
 		drift    = tests("simulated driver", "kfd/sim", "-real -test.run=^TestDriver", "PASS: TestDriverMapsAndUnmaps")
 		sample   = tests("sample of test", "test", "-test.run="+sampleOfTests, "PASS: TestSaxpy")
+		resets   = job{"resets", strings.Replace(sample.command, sampleOfTests, "^TestReset", 1), []string{"PASS: TestResetAfterEachFault/trap "}}
 		whole    = job{"test", strings.TrimSuffix(sample.command, "-test.run="+sampleOfTests), sample.wants}
 		machines = tests("test/machines", "test/machines", "", "PASS: TestChildProcess")
 		model    = tests("test/model", "test/model", "", "--- PASS")
 	)
-	const noSVM, tooOld = `has no (SVM|XNACK)|makes the GPU a`, `|too old|has no (EXPORT_DMABUF|checks of)`
+	const noSVM, tooOld = `has no (SVM|XNACK)|makes the GPU a`, `|too old|needs KFD|has no (EXPORT_DMABUF|checks of|PCIe atomics)`
 	for _, g := range []guest{
-		{flags: "-kernel 6.12", skips: noSVM, always: []job{linked, crashes, drift}, inAll: []job{whole, machines, model}},
-		{flags: "-kernel 6.1", skips: noSVM + tooOld, always: []job{quick, crashes, drift}, inAll: []job{linked, whole, machines, model}},
-		{flags: "-kernel new", always: []job{quick, crashes, drift}, inAll: []job{linked, whole, machines, model}},
+		{flags: "-kernel 6.12", skips: noSVM, always: []job{linked, crashes, drift, resets}, inAll: []job{whole, machines, model}},
+		{flags: "-kernel 6.1", skips: noSVM + tooOld, always: []job{quick, crashes, drift, resets}, inAll: []job{full, whole, machines, model}},
+		{flags: "-kernel new", always: []job{quick, crashes, drift, resets}, inAll: []job{linked, whole, machines, model}},
 		{flags: "-kernel new -evict 2s", variables: "HSA_XNACK=1", always: []job{sample}, inAll: []job{linked, whole}},
 		{
 			flags: "-kernel 6.12 -target gfx1030 -bar small -atomics off", skips: noSVM + "|no PCIe atomics|no xGMI link",

@@ -28,14 +28,15 @@ type captureSet struct {
 
 	mu       sync.Mutex
 	byOrigin map[*stream]*capture
+	byGraph  map[*hipapi.Graph]*capture
 }
 
-var captures = captureSet{byOrigin: map[*stream]*capture{}}
+var captures = captureSet{byOrigin: map[*stream]*capture{}, byGraph: map[*hipapi.Graph]*capture{}}
 
 func (cs *captureSet) begin(s *stream, c *capture) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	cs.byOrigin[s] = c
+	cs.byOrigin[s], cs.byGraph[c.graph.Graph] = c, c
 	cs.count.Store(int32(len(cs.byOrigin)))
 }
 
@@ -44,7 +45,10 @@ func (cs *captureSet) end(s *stream) *capture {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	c := cs.byOrigin[s]
-	delete(cs.byOrigin, s)
+	if c != nil {
+		delete(cs.byOrigin, s)
+		delete(cs.byGraph, c.graph.Graph)
+	}
 	cs.count.Store(int32(len(cs.byOrigin)))
 	return c
 }
@@ -57,16 +61,14 @@ func (cs *captureSet) of(s *stream) (*capture, []*hipapi.Node) {
 	g, tail := s.CaptureTail()
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	for _, c := range cs.byOrigin {
-		if c.graph.Graph == g {
-			return c, tail
-		}
+	if c := cs.byGraph[g]; c != nil {
+		return c, tail
 	}
 	return nil, nil
 }
 
-// refuseInCapture guards a call that a graph could not replay. It spoils the
-// captures that forbid it to this thread.
+// refuseInCapture guards a call that a graph could not replay. It invalidates the
+// captures that forbid it to this thread. One whose device has faulted forbids nothing.
 func (t *thread) refuseInCapture() (err error) {
 	if captures.count.Load() == 0 || t.captureMode == captureRelaxed {
 		return nil
@@ -74,9 +76,10 @@ func (t *thread) refuseInCapture() (err error) {
 	captures.mu.Lock()
 	defer captures.mu.Unlock()
 	for s, c := range captures.byOrigin {
-		if c.mode != captureRelaxed && c.thread == t.localsAt || c.mode == captureGlobal && t.captureMode == captureGlobal {
+		forbids := c.mode != captureRelaxed && c.thread == t.localsAt || c.mode == captureGlobal && t.captureMode == captureGlobal
+		if forbids && s.device.Err() == nil {
 			err = hipapi.ErrStreamCaptureUnsupported
-			hooks.InvalidateCapture(s.Stream, err)
+			s.InvalidateCapture(err)
 		}
 	}
 	return err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,7 +26,7 @@ type device struct {
 	index                ordinal
 	null                 *stream
 	context, defaultPool handle
-	describe             func() (*description, error)
+	description          atomic.Pointer[description] // nil until it has been asked for
 
 	currentPool atomic.Pointer[pool]
 	flags       atomic.Uint32
@@ -64,12 +63,22 @@ func newDevice(gpu *hipapi.Device) *device {
 	d := &device{Device: gpu, index: ordinal(gpu.Index())}
 	d.null = &stream{Stream: gpu.NullStream(), device: d}
 	d.context = contexts.add(d)
-	d.describe = sync.OnceValues(func() (*description, error) { return describe(gpu) })
 	p := d.adoptPool(gpu.DefaultPool())
 	d.defaultPool = p.handle
 	d.currentPool.Store(p)
 	d.heapLimit.Store(defaultHeapLimit)
 	return d
+}
+
+func (d *device) describe() (*description, error) {
+	if known := d.description.Load(); known != nil {
+		return known, nil
+	}
+	fresh, err := describe(d.Device)
+	if err == nil {
+		d.description.Store(fresh)
+	}
+	return fresh, err
 }
 
 func (*thread) hipInit(flags uint32) error { return require(flags == 0) }
@@ -79,8 +88,11 @@ func (*thread) hipRuntimeGetVersion(v *int32) { *v = version }
 func (*thread) hipDriverGetVersion(v *int32) { *v = version }
 
 func (*thread) hipGetDeviceCount(count *int32) error {
+	*count = 0
 	err := open()
-	*count = int32(len(devices))
+	if err == nil {
+		*count = int32(len(devices))
+	}
 	return err
 }
 
@@ -111,7 +123,7 @@ func (*thread) hipDeviceGetByPCIBusId(index *ordinal, id cString) error { //noli
 
 func (t *thread) hipDeviceSynchronize() error { return t.device().Synchronize(t.device().waits()) }
 
-// As in HIP, a reset leaves modules and events.
+// As in HIP, a reset leaves modules and events. Unlike there, it also ends a fault.
 func (t *thread) hipDeviceReset() error {
 	d := t.device()
 	var err error
@@ -131,7 +143,11 @@ func (t *thread) hipDeviceReset() error {
 		}
 	}
 	d.flags.Store(scheduleAuto)
-	return errors.Join(err, hooks.FreeAll(forever, d.Device, isManagedVariable))
+	if err := errors.Join(err, d.FreeAll(forever, isManagedVariable), d.Reset(forever)); err != nil {
+		return err
+	}
+	faultReported.Store(false)
+	return nil
 }
 
 // As in HIP, the automatic choice reads as spinning.

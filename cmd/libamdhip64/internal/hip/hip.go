@@ -20,7 +20,6 @@ import (
 	"sync/atomic"
 
 	"github.com/rocgo/rocgo/hipapi"
-	"github.com/rocgo/rocgo/internal/chook"
 	"github.com/rocgo/rocgo/internal/setting"
 )
 
@@ -65,8 +64,6 @@ const version = 60342134
 // forever is the context of every wait, since C has no way to end one.
 var forever = context.Background()
 
-var hooks = chook.Installed[*hipapi.Device, *hipapi.Stream, hipapi.DevicePtr]()
-
 var (
 	// These are set once open has succeeded.
 	machine *hipapi.Runtime
@@ -76,7 +73,37 @@ var (
 	faultReported atomic.Bool
 )
 
-var open = sync.OnceValue(func() error {
+var opening struct {
+	done atomic.Bool
+
+	mu   sync.Mutex
+	err  error
+	told bool
+}
+
+// open starts the runtime. It tries again only after a failure that may pass, such as a lack of descriptors.
+func open() error {
+	if opening.done.Load() {
+		return opening.err
+	}
+	opening.mu.Lock()
+	defer opening.mu.Unlock()
+	if opening.done.Load() {
+		return opening.err
+	}
+	err := start()
+	if err != nil && !errors.Is(err, hipapi.ErrNoDevice) && !opening.told {
+		opening.told = true
+		tell("cannot start", err)
+	}
+	if !errors.Is(err, hipapi.ErrOperatingSystem) && !errors.Is(err, hipapi.ErrOutOfMemory) {
+		opening.err = err
+		opening.done.Store(true)
+	}
+	return err
+}
+
+func start() error {
 	adoptEnvironment(program.Environ())
 	options := []hipapi.Option{hipapi.WithKernelOutput(program.Output())}
 	if setting.Lookup("ROCGO_DRIVER").Text() == "" {
@@ -88,16 +115,13 @@ var open = sync.OnceValue(func() error {
 	}
 	var err error
 	if machine, err = hipapi.Open(options...); err != nil {
-		if !errors.Is(err, hipapi.ErrNoDevice) {
-			tell("cannot start", err)
-		}
 		return err
 	}
 	for _, d := range machine.Devices() {
 		devices = append(devices, newDevice(d))
 	}
 	return nil
-})
+}
 
 // adoptEnvironment makes Go's environment that of C, since programs set variables
 // such as HIP_VISIBLE_DEVICES before their first call. Only an entry that is no
@@ -119,7 +143,7 @@ func adoptEnvironment(entries []string) {
 }
 
 // report returns the code of a call's error. A code alone cannot say where a kernel
-// faulted, so the first fault is also printed.
+// faulted, so the first fault since a reset is also printed.
 func report(function string, err error) hipapi.Code {
 	code, ok := errors.AsType[hipapi.Code](err)
 	if !ok {

@@ -206,3 +206,20 @@ func TestLaunchAllocatesNothing(t *testing.T) {
 		t.Errorf("a launch makes %v allocations", allocs)
 	}
 }
+
+func TestDeviceResetEndsAFault(t *testing.T) {
+	th, other := newThread(t), newThread(t)
+	must(t, th.hipSetDevice(1))
+	image, err := os.ReadFile(kernelsFile)
+	must(t, err)
+	module, err := th.device().LoadModule(image)
+	must(t, err)
+	illegal, err := module.Kernel("illegal")
+	var captured handle
+	must(t, err, th.hipStreamCreateWithFlags(&captured, streamNonBlocking), th.hipStreamBeginCapture(captured, uint32(captureGlobal)),
+		th.device().NullStream().Launch(illegal, hipapi.Cover(1, 1)))
+	fails(t, "the wait", th.hipStreamSynchronize(defaultStream), hipapi.ErrLaunchFailure)
+	var p address
+	must(t, other.hipMalloc(&p, 8), other.hipFree(p))
+	must(t, th.hipDeviceReset(), th.hipMalloc(&p, 8), th.device().Memset(p.onDevice(), 0, 8), th.hipDeviceSynchronize(), th.hipFree(p))
+}

@@ -18,7 +18,7 @@ func (t *thread) allocate(out *address, size int, create func(*device) (address,
 	if *out, err = create(d); *out != 0 {
 		// Programs take a large BAR as leave to use device pointers on the CPU. The
 		// memory serves all other uses even if that fails.
-		_ = hooks.ExposeToHost(d.Device, out.onDevice())
+		_ = d.ExposeToHost(out.onDevice())
 	}
 	return err
 }

@@ -5,13 +5,13 @@ import (
 	"slices"
 )
 
-// chores give back what nobody uses any more. Each stays until it has succeeded.
-type chores []func() error
+// pendingReleases give back what nobody uses any more. Each stays until it has succeeded.
+type pendingReleases []func() error
 
-func (c *chores) do() error {
+func (p *pendingReleases) run() error {
 	var errs []error
-	*c = slices.DeleteFunc(*c, func(chore func() error) bool {
-		err := chore()
+	*p = slices.DeleteFunc(*p, func(release func() error) bool {
+		err := release()
 		errs = append(errs, err)
 		return err == nil
 	})
@@ -22,9 +22,9 @@ func (c *chores) do() error {
 // owner has let go by then, and could not try again.
 func (s *System) discard(release func() error) error {
 	if release() != nil {
-		s.choresMu.Lock()
-		defer s.choresMu.Unlock()
-		s.chores = append(s.chores, release)
+		s.pendingMu.Lock()
+		defer s.pendingMu.Unlock()
+		s.pending = append(s.pending, release)
 	}
 	return nil
 }
@@ -33,14 +33,14 @@ func (s *System) discard(release func() error) error {
 // back, and reports those that it still refuses. So does [System.Close].
 func (s *System) Tidy() error {
 	// Releasing a queue may discard blocks.
-	s.choresMu.Lock()
-	pending := s.chores
-	s.chores = nil
-	s.choresMu.Unlock()
+	s.pendingMu.Lock()
+	pending := s.pending
+	s.pending = nil
+	s.pendingMu.Unlock()
 
-	err := pending.do()
-	s.choresMu.Lock()
-	defer s.choresMu.Unlock()
-	s.chores = append(s.chores, pending...)
+	err := pending.run()
+	s.pendingMu.Lock()
+	defer s.pendingMu.Unlock()
+	s.pending = append(s.pending, pending...)
 	return err
 }

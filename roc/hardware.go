@@ -1,0 +1,70 @@
+package roc
+
+import (
+	"github.com/rocgo/rocgo/hsa"
+	"github.com/rocgo/rocgo/roc/timeline"
+)
+
+// hardware is a virtual GPU as its timeline sees it.
+type hardware VirtualGPU
+
+func (h *hardware) Barrier(after []timeline.Signal, urgent bool) (timeline.Signal, error) {
+	v := (*VirtualGPU)(h)
+	if v.device.Err() != nil {
+		return nil, timeline.ErrBusy // until the timeline is halted
+	}
+	if err := v.bindRing(); err != nil {
+		return nil, err
+	}
+	r := v.ring
+	r.mu.Lock()
+	defer r.unlock()
+	if !r.queue.HasRoom() {
+		return nil, timeline.ErrBusy
+	}
+	done, err := v.device.agent.NewSignal()
+	if err != nil && urgent {
+		done, err = v.device.reservedSignal()
+	}
+	if err != nil {
+		return nil, err
+	}
+	var signals signalList
+	r.queue.Barrier(signals.of(after), hsa.ScopeSystem, done)
+	r.scratch.fencedBy(done)
+	return done, nil
+}
+
+// reservedSignal is for a wait, which must not fail for lack of memory.
+func (d *Device) reservedSignal() (*hsa.Signal, error) {
+	if signal := d.agent.ReservedSignal(); signal != nil {
+		return signal, nil
+	}
+	d.retireSignals()
+	return nil, timeline.ErrBusy
+}
+
+func (h *hardware) SawComplete(engine timeline.Engine) {
+	if engine != timeline.Compute || h.device.sharing.Load() {
+		h.device.platform.transfers.Add(1)
+	}
+}
+
+func (h *hardware) MarkStale() { h.stale = true }
+
+func (h *hardware) Detach() {
+	if h.ring != nil {
+		h.ring.pool.release(h.ring)
+		h.ring = nil
+	}
+}
+
+// A signalList has room for the signals that one packet waits for.
+type signalList [hsa.MaxBarrierSignals]*hsa.Signal
+
+func (l *signalList) of(signals []timeline.Signal) []*hsa.Signal {
+	for i, s := range signals {
+		l[i] = s.(*hsa.Signal)
+	}
+	return l[:len(signals)]
+}
