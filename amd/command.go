@@ -120,7 +120,10 @@ func (c *Command) blocksCaller() bool {
 
 // needsHost reports whether submitting the command involves waiting for the GPU
 // or for the program.
-func (c *Command) needsHost(d *Device) bool {
+func (c *Command) needsHost(d *Device) bool { return c.kind > kindLaunch && c.otherNeedsHost(d) }
+
+// otherNeedsHost is apart so that the test for a launch is inlined.
+func (c *Command) otherNeedsHost(d *Device) bool {
 	switch c.kind {
 	case kindRead, kindWrite, kindHostCopy, kindHostFunc, kindAwaitValue:
 		return true

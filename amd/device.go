@@ -3,7 +3,6 @@ package amd
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -56,7 +55,12 @@ func (d *Device) Finish(ctx context.Context) error {
 
 // MayBeBusy is false if [Device.Pending] has nothing.
 func (d *Device) MayBeBusy() bool {
-	return slices.ContainsFunc(d.allGroups(), (*timeline.Group).MayBeBusy)
+	for _, g := range d.allGroups() {
+		if g.MayBeBusy() {
+			return true
+		}
+	}
+	return false
 }
 
 // Pending appends the last event of each queue that may have unfinished work.

@@ -54,22 +54,24 @@ func (q *HostQueue) Close() error { return q.gpu.Close() }
 //
 // The error of a command that had to be held comes from its event.
 func (q *HostQueue) Enqueue(ctx context.Context, c Command, after ...Event) (Event, error) {
-	if err := q.device.gpu.Err(); err != nil {
+	return q.EnqueueShared(ctx, &c, after...)
+}
+
+// EnqueueShared is [HostQueue.Enqueue] without the copy of the command, which it may change.
+func (q *HostQueue) EnqueueShared(ctx context.Context, c *Command, after ...Event) (Event, error) {
+	// A mapping must be able to end after a fault.
+	if err := q.device.gpu.Err(); err != nil && c.kind != kindAbandon {
 		return Event{}, err
 	}
 	if c.blocksCaller() {
-		return q.runInTurn(ctx, &c, after)
+		return q.runInTurn(ctx, c, after)
 	}
-	return q.enqueue(ctx, &c, after)
-}
-
-func (q *HostQueue) enqueue(ctx context.Context, c *Command, after []Event) (Event, error) {
 	event, hasTurn, err := q.timeline.Begin(ctx, after)
 	if err != nil {
 		return Event{}, err
 	}
 	if hasTurn && event.Err() == nil && !c.needsHost(q.device) {
-		if err := q.submit(ctx, c); !errors.Is(err, roc.ErrMustWait) {
+		if err := q.submit(ctx, c); err == nil || !errors.Is(err, roc.ErrMustWait) {
 			q.timeline.End()
 			return event, err
 		}

@@ -1,7 +1,6 @@
 package amd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +38,7 @@ func (q *HostQueue) EnqueueMap(ctx context.Context, m *Memory, offset, size uint
 
 func (q *HostQueue) mapObject(ctx context.Context, m *Memory, offset, size uint64, access roc.Access, after []Event) (*Mapping, Event, error) {
 	part, err := m.part(offset, size)
-	if err := cmp.Or(err, q.device.gpu.Err()); err != nil {
+	if err != nil {
 		return nil, Event{}, err
 	}
 	span, err := m.spanOn(q.device, part)

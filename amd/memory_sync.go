@@ -53,7 +53,7 @@ func (o *owner) needed(e extent, access roc.Access) Event {
 // enqueue adds a command that names the object, and that never blocks.
 func (o *owner) enqueue(ctx context.Context, q *HostQueue, c Command, needed Event) error {
 	c.recorded = true
-	event, err := q.enqueue(ctx, &c, []Event{o.last.OrderOnly(), needed})
+	event, err := q.Enqueue(ctx, c, o.last.OrderOnly(), needed)
 	if err == nil {
 		o.last = event
 	}
@@ -62,10 +62,7 @@ func (o *owner) enqueue(ctx context.Context, q *HostQueue, c Command, needed Eve
 
 // change is enqueue for a command that changes a copy.
 func (o *owner) change(ctx context.Context, q *HostQueue, c Command, needed Event) error {
-	err := q.device.gpu.Err()
-	if err == nil {
-		err = o.enqueue(ctx, q, c, needed)
-	}
+	err := o.enqueue(ctx, q, c, needed)
 	if err == nil {
 		o.contents = o.last
 	}

@@ -158,8 +158,11 @@ func (e *Event) record(s *Stream) error {
 	if e.flags&EventDisableTiming == 0 {
 		r.stamp = s.newStamp()
 	}
-	var err error
-	if r.event, err = s.enqueue(new(amd.Marker(r.stamp))); err == nil {
+	err := s.checkOrder()
+	if err != nil {
+		return err
+	}
+	if r.event, err = s.queue.EnqueueShared(context.Background(), new(amd.Marker(r.stamp))); err == nil {
 		e.store(r)
 	}
 	return err

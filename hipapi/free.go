@@ -3,7 +3,6 @@ package hipapi
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/rocgo/rocgo/amd"
 )
@@ -110,7 +109,7 @@ func (a *allocation) retire(ctx context.Context) error {
 // used meanwhile, as by a host function.
 func (a *allocation) quiesce(ctx context.Context) error {
 	rt := a.device.runtime
-	if !slices.ContainsFunc(rt.devices, func(d *Device) bool { return d.device.MayBeBusy() }) {
+	if rt.isIdle() {
 		return nil
 	}
 	mayUse := func(d *Device) bool { return a.foreign.Load() || a.span.Memory().ReachableFrom(d.gpu) }
@@ -121,6 +120,15 @@ func (a *allocation) quiesce(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+func (rt *Runtime) isIdle() bool {
+	for _, d := range rt.devices {
+		if d.device.MayBeBusy() {
+			return false
+		}
+	}
+	return true
 }
 
 func everyDevice(*Device) bool { return true }

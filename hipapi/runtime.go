@@ -139,25 +139,32 @@ func (rt *Runtime) DefaultDevice() *Device {
 
 var errNilHandle = errors.New("the handle is nil, or was not made by a runtime")
 
-// call is the way into every operation that needs a device to work: it refuses one that does
-// not, traces body, and gives its error a name and a code.
-func (d *Device) call(op string, body func() error) error {
-	if d == nil || d.runtime == nil {
-		return &Error{op, ErrInvalidHandle, errNilHandle}
-	}
-	return d.callUnless(d.gpu.Err(), op, body)
-}
+// A need is what an operation asks of its device.
+type need bool
 
-// callDespiteFault is call for the operations that release something, or need no GPU.
+const (
+	needsGPU need = true
+	// needsNoGPU is for the operations that release something, or work on the host alone.
+	needsNoGPU need = false
+)
+
+func (d *Device) call(op string, body func() error) error { return d.do(op, needsGPU, body) }
+
 func (d *Device) callDespiteFault(op string, body func() error) error {
+	return d.do(op, needsNoGPU, body)
+}
+
+// do is the way into every operation on a device: it refuses a device that cannot
+// serve it, traces body, and gives its error a name and a code.
+func (d *Device) do(op string, need need, body func() error) error {
 	if d == nil || d.runtime == nil {
 		return &Error{op, ErrInvalidHandle, errNilHandle}
 	}
-	return d.callUnless(d.runtime.context.Err(), op, body)
-}
-
-func (d *Device) callUnless(err error, op string, body func() error) error {
 	rt := d.runtime
+	err := d.gpu.Err()
+	if err != nil && need == needsNoGPU {
+		err = rt.context.Err()
+	}
 	switch {
 	case err != nil:
 	case rt.tracer != nil || trace.IsEnabled():

@@ -127,21 +127,17 @@ func (s *Stream) isNull() bool { return s == s.device.null }
 
 func (s *Stream) isBlocking() bool { return !s.isNull() && !s.options.nonBlocking }
 
-func (s *Stream) call(op string, body func() error) error {
-	if err := s.check(); err != nil {
-		return s.Device().call(op, func() error { return err })
-	}
-	if err := s.device.call(op, body); err != nil {
-		return s.failed(err)
-	}
-	return nil
-}
+func (s *Stream) call(op string, body func() error) error { return s.do(op, needsGPU, body) }
 
 func (s *Stream) callDespiteFault(op string, body func() error) error {
-	if err := s.check(); err != nil {
-		return s.Device().callDespiteFault(op, func() error { return err })
+	return s.do(op, needsNoGPU, body)
+}
+
+func (s *Stream) do(op string, need need, body func() error) error {
+	if s == nil || s.device == nil || s.destroyed.Load() {
+		return s.Device().do(op, need, s.check)
 	}
-	if err := s.device.callDespiteFault(op, body); err != nil {
+	if err := s.device.do(op, need, body); err != nil {
 		return s.failed(err)
 	}
 	return nil
@@ -185,7 +181,7 @@ func (s *Stream) Destroy() error {
 
 // checkOrder refuses work that the null stream's order would put behind a capture.
 func (s *Stream) checkOrder() error {
-	if !s.isNull() {
+	if s.device.blockingCaptures.Load() == 0 || !s.isNull() {
 		return nil
 	}
 	return s.device.runtime.captures.refuseNullStream(s.device)
@@ -208,13 +204,6 @@ func (s *Stream) ownersWork(c *amd.Command) (after []amd.Event, err error) {
 	return after, nil
 }
 
-func (s *Stream) enqueue(c *amd.Command) (amd.Event, error) {
-	if err := s.checkOrder(); err != nil {
-		return amd.Event{}, err
-	}
-	return s.queue.Enqueue(context.Background(), *c)
-}
-
 // join orders the stream after an event, which may be the zero one, and after what
 // the null stream's order demands. It returns an event that all of those and the
 // stream's earlier work precede.
@@ -230,7 +219,10 @@ func (s *Stream) add(kind NodeKind, c amd.Command) error {
 	if s.capture.Load() != nil {
 		return s.device.runtime.captures.add(s, work{kind: kind, command: c.Clone()})
 	}
-	_, err := s.enqueue(&c)
+	if err := s.checkOrder(); err != nil {
+		return err
+	}
+	_, err := s.queue.EnqueueShared(context.Background(), &c)
 	return err
 }
 

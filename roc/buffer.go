@@ -65,12 +65,15 @@ func (d *Device) newBuffer(ctx context.Context, region hsa.Region, size, blockSi
 	if int(region) >= len(d.heaps) || region == hsa.Kernarg || size == 0 {
 		return nil, fmt.Errorf("%w: no buffer has %d bytes in region %d", ErrOutOfRange, size, region)
 	}
-	var b *Buffer
-	err := d.withReclaim(ctx, func() (err error) {
-		b, err = d.tryBuffer(region, size, blockSize)
-		return err
-	})
-	return b, err
+	for memory := new(reclaimer); ; {
+		b, err := d.tryBuffer(region, size, blockSize)
+		if err == nil {
+			return b, nil
+		}
+		if err := memory.reclaim(ctx, d, err); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // newControlBuffer allocates [hsa.HostControl] memory.

@@ -93,26 +93,35 @@ func (d *Device) onUtilityQueue(ctx context.Context, work func(*VirtualGPU) erro
 // retry repeats a step while the hardware is busy, or memory is short and can be reclaimed.
 // The step may touch the memory of queues: a fault takes the timeline's lock before that goes.
 func (v *VirtualGPU) retry(ctx context.Context, step func() error) error {
-	var pauses timeline.Backoff
-	var memory reclaimer
-	for {
-		if err := v.device.Err(); err != nil {
-			return err
+	for r := new(retrier); ; {
+		err := v.device.Err()
+		if err == nil {
+			err = step()
 		}
-		err := step()
-		switch {
-		case err == nil:
+		if err == nil {
 			return nil
-		case errors.Is(err, timeline.ErrBusy):
-			err = v.timeline.Pause(ctx, &pauses)
-		case errors.Is(err, hsa.ErrOutOfMemory):
-			shortage := err
-			err = v.timeline.Unlocked(func() error { return memory.reclaim(ctx, v.device, shortage) })
 		}
-		if err != nil {
+		if err := r.recover(ctx, v, err); err != nil {
 			return err
 		}
 	}
+}
+
+// A retrier is the state of one step's attempts.
+type retrier struct {
+	pauses timeline.Backoff
+	memory reclaimer
+}
+
+// recover returns nil if the step that has failed with err is worth repeating.
+func (r *retrier) recover(ctx context.Context, v *VirtualGPU, err error) error {
+	switch {
+	case errors.Is(err, timeline.ErrBusy):
+		return v.timeline.Pause(ctx, &r.pauses)
+	case errors.Is(err, hsa.ErrOutOfMemory):
+		return v.timeline.Unlocked(func() error { return r.memory.reclaim(ctx, v.device, err) })
+	}
+	return err
 }
 
 // bindRing gives the virtual GPU its compute ring.

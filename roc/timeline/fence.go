@@ -45,6 +45,10 @@ func (t *Timeline) Before(engine Engine) ([]Signal, error) {
 	if engine == Compute && t.unfenced != 0 && t.waits.len() == 0 {
 		return nil, nil
 	}
+	return t.prepare(engine)
+}
+
+func (t *Timeline) prepare(engine Engine) ([]Signal, error) {
 	tick := t.turn.event.tick
 	// What kernels wrote may still sit in the L2, which not every copy engine sees.
 	for t.waits.len() > maxWaitsTaken || t.unfenced != 0 && (engine != Compute || t.newlyPlaced >= maxPlacedWaits) {
@@ -76,11 +80,10 @@ func (t *Timeline) AfterKernel() bool { return t.unfenced != 0 }
 // for later ones. Unless recorder is nil, there is a new fence in any case, after all waits.
 // It is for the command that has the turn, and may give [ErrBusy].
 func (t *Timeline) Mark(recorder Recorder) error {
-	t.retire()
 	if recorder == nil && t.unfenced == 0 {
 		return nil
 	}
-	if _, err := t.Before(Compute); err != nil {
+	if _, err := t.prepare(Compute); err != nil {
 		return err
 	}
 	return t.barrier(t.turn.event.tick, recorder, false)
@@ -100,6 +103,9 @@ func (t *Timeline) LastFence() Signal {
 // pendingWaits returns the waits of commands up to tick.
 func (t *Timeline) pendingWaits(tick Tick) []wait {
 	all := t.waits.items()
+	if len(all) == 0 {
+		return nil
+	}
 	return all[:sort.Search(len(all), func(i int) bool { return all[i].tick > tick })]
 }
 

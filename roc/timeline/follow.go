@@ -42,11 +42,11 @@ func (t *Timeline) canIgnore(e Event) bool {
 // needsNothing is false where it takes the lock to tell.
 func (t *Timeline) needsNothing(events []Event) bool {
 	for _, e := range events {
-		if !t.canIgnore(e) {
+		if e.tick != 0 && !t.canIgnore(e) {
 			return false
 		}
 	}
-	return t.led == nil && t.canIgnore(t.leaderEvent()) && !t.closed.Load()
+	return t.led == nil && !t.orderMayAdd() && !t.closed.Load()
 }
 
 // dependencies returns what the next command must wait for: some of after, and of what its

@@ -62,12 +62,13 @@ func (l *memberList) remove(place *int) {
 // come before any of them is used.
 func (g *Group) SetLeader(t *Timeline) { g.leader, t.led = t, g }
 
+func (t *Timeline) isAnnounced() bool {
+	return t.group == nil || t.isBusy && (t.group.leader == nil || t.isChanged.Load())
+}
+
 // announce tells the group of a new command.
 func (t *Timeline) announce() {
 	g := t.group
-	if g == nil || t.isBusy && (g.leader == nil || t.isChanged.Load()) {
-		return
-	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	t.isBusy = true
@@ -115,6 +116,18 @@ func (t *Timeline) lastForGroup() Event {
 		return e.OrderOnly()
 	}
 	return e
+}
+
+// orderMayAdd is false if the group's order gives the next command nothing to wait for.
+func (t *Timeline) orderMayAdd() bool {
+	if t.led != nil {
+		return t.led.hasChanged.Load()
+	}
+	if t.group == nil || t.group.leader == nil {
+		return false
+	}
+	leader := t.group.leader
+	return leader.lastTick() != leader.completedTick() || leader.epoch.Load().failure.Load() != nil
 }
 
 func (t *Timeline) leaderEvent() Event {

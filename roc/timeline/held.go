@@ -38,9 +38,10 @@ func (t *Timeline) Hold(e Event, work Work) {
 // passTurn reports whether the turn has gone to a command that a goroutine must submit.
 func (t *Timeline) passTurn() bool {
 	t.submitted++
-	if t.turn.ended == nil && t.held.len() == 0 {
-		return false
-	}
+	return (t.turn.ended != nil || t.held.len() > 0) && t.wakeNext()
+}
+
+func (t *Timeline) wakeNext() bool {
 	if t.turn.ended != nil {
 		close(t.turn.ended)
 		t.turn.ended = nil

@@ -119,11 +119,17 @@ func (t *Timeline) Last() Event {
 // to be submitted.
 func (t *Timeline) Begin(ctx context.Context, after []Event) (e Event, hasTurn bool, err error) {
 	t.mu.Lock()
-	if err := t.admit(ctx); err != nil {
-		t.mu.Unlock()
-		return Event{}, false, err
+	if t.mayRefuse() {
+		if err := t.admit(ctx); err != nil {
+			t.mu.Unlock()
+			return Event{}, false, err
+		}
 	}
-	e, hasTurn = t.enqueue(t.dependencies(after))
+	var needed []Event
+	if len(after) > 0 || t.orderMayAdd() {
+		needed = t.dependencies(after)
+	}
+	e, hasTurn = t.enqueue(needed)
 	return e, hasTurn, nil
 }
 
@@ -171,12 +177,11 @@ func (t *Timeline) Acquire(ctx context.Context, after ...Event) (Event, error) {
 	return e, t.awaitTurn(ctx, e)
 }
 
+func (t *Timeline) mayRefuse() bool { return t.held.len() >= MaxHeld || t.closed.Load() }
+
 // admit waits for room among the held commands. After a fault there may never be any,
 // and nothing but waits is enqueued.
 func (t *Timeline) admit(ctx context.Context) error {
-	if t.held.len() < MaxHeld && !t.closed.Load() {
-		return nil
-	}
 	for t.held.len() >= MaxHeld && t.halted == nil {
 		if err := t.block(ctx, obstacle{submitted: t.watch(t.submitted + 1)}, untilFault); err != nil {
 			return err
@@ -192,7 +197,9 @@ func (t *Timeline) admit(ctx context.Context) error {
 func (t *Timeline) enqueue(after []Event) (e Event, hasTurn bool) {
 	e = Event{t.epoch.Load(), t.lastTick() + 1}
 	t.enqueued.Store(uint64(e.tick))
-	t.announce()
+	if !t.isAnnounced() {
+		t.announce()
+	}
 	if e.tick != t.submitted+1 {
 		t.held.push(heldCommand{event: e, after: after})
 		return e, false
