@@ -189,7 +189,7 @@ func (i *Image) View(format hsa.ImageFormat) (view *Image, err error) {
 // changes. Launches that use it go through [HostQueue.EnqueueUsingImages].
 func (i *Image) On(d *Device) (handle kfd.Addr, err error) {
 	err = i.locked(context.Background(), func() error {
-		image, err := i.on(d)
+		image, err := i.on(context.Background(), d)
 		if err != nil {
 			return err
 		}
@@ -202,11 +202,11 @@ func (i *Image) On(d *Device) (handle kfd.Addr, err error) {
 	return handle, err
 }
 
-func (i *Image) on(d *Device) (*deviceImage, error) {
+func (i *Image) on(ctx context.Context, d *Device) (*deviceImage, error) {
 	if image := i.devices[d]; image != nil {
 		return image, nil
 	}
-	span, err := i.memory.spanOn(d, i.memory.extent)
+	span, err := i.memory.spanOn(ctx, d, i.memory.extent)
 	if err != nil {
 		return nil, err
 	}

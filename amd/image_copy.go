@@ -30,17 +30,17 @@ func (w window) use(access roc.Access) Use {
 }
 
 // window returns a view that lasts only while the caller holds the objects token.
-func (m *Memory) window(d *Device, offset uint64, shape hsa.Rect) (window, error) {
+func (m *Memory) window(ctx context.Context, d *Device, offset uint64, shape hsa.Rect) (window, error) {
 	size, _ := shape.Footprint(shape.Src)
 	part, err := m.part(offset, size)
 	if err != nil {
 		return window{}, err
 	}
-	span, err := m.spanOn(d, part)
+	span, err := m.spanOn(ctx, d, part)
 	return window{memory: &Memory{owner: m.owner, extent: part}, span: span, shape: shape, solid: isSolid(shape)}, err
 }
 
-func (i *Image) window(d *Device, region hsa.ImageRegion) (window, error) {
+func (i *Image) window(ctx context.Context, d *Device, region hsa.ImageRegion) (window, error) {
 	if err := i.check(d.context); err != nil {
 		return window{}, err
 	}
@@ -48,7 +48,7 @@ func (i *Image) window(d *Device, region hsa.ImageRegion) (window, error) {
 	if err != nil {
 		return window{}, err
 	}
-	w, err := i.memory.window(d, offset, shape)
+	w, err := i.memory.window(ctx, d, offset, shape)
 	whole, part := i.shape.Extent(), region.Extent
 	w.solid = w.solid || i.padded && part[0] == whole[0] && (part[1] == whole[1] || part[2] == 1)
 	return w, err
@@ -75,12 +75,12 @@ func (m *Memory) Texels(layout hsa.Pitch) Texels { return Texels{memory: m, layo
 func HostTexels(bytes []byte, layout hsa.Pitch) Texels { return Texels{host: bytes, layout: layout} }
 
 // locate finds a box of texels like those of an image.
-func (t Texels) locate(q *HostQueue, like hsa.ImageShape, extent [3]uint32) (window, error) {
+func (t Texels) locate(ctx context.Context, q *HostQueue, like hsa.ImageShape, extent [3]uint32) (window, error) {
 	if t.image != nil {
 		if _, err := like.As(t.image.shape.Format); err != nil {
 			return window{}, err
 		}
-		return t.image.window(q.device, hsa.ImageRegion{Origin: t.origin, Extent: extent})
+		return t.image.window(ctx, q.device, hsa.ImageRegion{Origin: t.origin, Extent: extent})
 	}
 	like.Width, like.Height, like.Depth = extent[0], extent[1], extent[2]
 	layout, size, err := like.Lay(t.layout)
@@ -95,7 +95,7 @@ func (t Texels) locate(q *HostQueue, like hsa.ImageShape, extent [3]uint32) (win
 		if err := q.checkObject(t.memory); err != nil {
 			return window{}, err
 		}
-		return t.memory.window(q.device, 0, shape)
+		return t.memory.window(ctx, q.device, 0, shape)
 	case size > uint64(len(t.host)):
 		return window{}, fmt.Errorf("%w: the texels span %d bytes, and the slice has %d", roc.ErrOutOfRange, size, len(t.host))
 	}
@@ -121,11 +121,11 @@ func (q *HostQueue) copyTexels(ctx context.Context, dst, src Texels, extent [3]u
 	if image == nil {
 		return Event{}, fmt.Errorf("%w: neither side of the copy is an image", hsa.ErrInvalidImage)
 	}
-	to, err := dst.locate(q, image.shape, extent)
+	to, err := dst.locate(ctx, q, image.shape, extent)
 	if err != nil {
 		return Event{}, fmt.Errorf("destination: %w", err)
 	}
-	from, err := src.locate(q, image.shape, extent)
+	from, err := src.locate(ctx, q, image.shape, extent)
 	if err != nil {
 		return Event{}, fmt.Errorf("source: %w", err)
 	}
@@ -143,7 +143,7 @@ func (q *HostQueue) copyTexels(ctx context.Context, dst, src Texels, extent [3]u
 // EnqueueFillImage sets a region to a colour, as [hsa.ImageFormat.Texel] converts it.
 func (q *HostQueue) EnqueueFillImage(ctx context.Context, i *Image, region hsa.ImageRegion, color hsa.Color, after ...Event) (event Event, err error) {
 	err = q.device.context.withObjects(ctx, func() error {
-		w, err := i.window(q.device, region)
+		w, err := i.window(ctx, q.device, region)
 		if err != nil {
 			return err
 		}

@@ -64,11 +64,11 @@ func (q *HostQueue) validate(ctx context.Context, use ImageUse, after []Event) (
 	if err := use.check(q.device.context); err != nil {
 		return Use{}, nil, err
 	}
-	onDevice, err := use.Image.on(q.device)
+	onDevice, err := use.Image.on(ctx, q.device)
 	if err != nil {
 		return Use{}, nil, err
 	}
-	whole, err := use.Image.window(q.device, use.Image.shape.Whole())
+	whole, err := use.Image.window(ctx, q.device, use.Image.shape.Whole())
 	if err == nil && use.Access != roc.AccessRead {
 		err = q.device.gpu.CheckWritable(whole.span)
 	}

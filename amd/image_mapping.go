@@ -48,7 +48,7 @@ func (m *ImageMapping) sides() (image, host Texels) {
 // event is complete.
 func (q *HostQueue) EnqueueMapImage(ctx context.Context, i *Image, region hsa.ImageRegion, access roc.Access, after ...Event) (mapping *ImageMapping, event Event, err error) {
 	err = q.device.context.withObjects(ctx, func() error {
-		w, err := i.window(q.device, region)
+		w, err := i.window(ctx, q.device, region)
 		if err != nil {
 			return err
 		}

@@ -41,7 +41,7 @@ func (q *HostQueue) mapObject(ctx context.Context, m *Memory, offset, size uint6
 	if err != nil {
 		return nil, Event{}, err
 	}
-	span, err := m.spanOn(q.device, part)
+	span, err := m.spanOn(ctx, q.device, part)
 	if err != nil {
 		return nil, Event{}, err
 	}

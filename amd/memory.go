@@ -168,13 +168,13 @@ func (m *Memory) Sub(offset, size uint64) (view *Memory, err error) {
 // use it go through [HostQueue.EnqueueUsing].
 func (m *Memory) On(d *Device) (span roc.Span, err error) {
 	err = m.locked(context.Background(), func() (err error) {
-		span, err = m.spanOn(d, m.extent)
+		span, err = m.spanOn(context.Background(), d, m.extent)
 		return err
 	})
 	return span, err
 }
 
-func (o *owner) spanOn(d *Device, e extent) (roc.Span, error) {
+func (o *owner) spanOn(ctx context.Context, d *Device, e extent) (roc.Span, error) {
 	if d.context != o.context {
 		return roc.Span{}, fmt.Errorf("the object: %w", roc.ErrOtherDevice)
 	}
@@ -182,12 +182,12 @@ func (o *owner) spanOn(d *Device, e extent) (roc.Span, error) {
 	switch {
 	case memory != nil:
 	case o.unified():
-		if err := o.prepareHost(d, false); err != nil {
+		if err := o.prepareHost(ctx, d, false); err != nil {
 			return roc.Span{}, err
 		}
 		memory = o.host.pinned
 	default:
-		buffer, err := d.gpu.NewBuffer(o.region, o.whole.end)
+		buffer, err := d.gpu.NewBufferContext(ctx, o.region, o.whole.end)
 		if err != nil {
 			return roc.Span{}, err
 		}
@@ -203,7 +203,7 @@ func (o *owner) keep(b *roc.Buffer) *roc.Memory {
 }
 
 // prepareHost makes sure that there is a host copy, which a device may have to write.
-func (o *owner) prepareHost(d *Device, write bool) error {
+func (o *owner) prepareHost(ctx context.Context, d *Device, write bool) error {
 	h := &o.host
 	if h.bytes != nil && !h.examined {
 		buffer, err := d.gpu.Pin(h.bytes, false)
@@ -231,7 +231,7 @@ func (o *owner) prepareHost(d *Device, write bool) error {
 		return err
 	}
 	defer agent.Leave()
-	buffer, err := d.gpu.NewBuffer(region, o.whole.end)
+	buffer, err := d.gpu.NewBufferContext(ctx, region, o.whole.end)
 	if err != nil {
 		return err
 	}

@@ -71,10 +71,10 @@ func (o *owner) change(ctx context.Context, q *HostQueue, c Command, needed Even
 
 // move enqueues a copy between a device's memory and the host copy.
 func (o *owner) move(ctx context.Context, q *HostQueue, d *Device, e extent, toHost bool) error {
-	if err := o.prepareHost(q.device, toHost); err != nil {
+	if err := o.prepareHost(ctx, q.device, toHost); err != nil {
 		return err
 	}
-	span, err := o.spanOn(d, e)
+	span, err := o.spanOn(ctx, d, e)
 	if err != nil {
 		return err
 	}
@@ -160,7 +160,7 @@ func (q *HostQueue) withObject(ctx context.Context, m *Memory, body func() error
 func (q *HostQueue) HostBytes(ctx context.Context, m *Memory, access roc.Access) (bytes []byte, err error) {
 	var last, needed Event
 	err = q.withObject(ctx, m, func() error {
-		if err := m.prepareHost(q.device, access != roc.AccessRead); err != nil {
+		if err := m.prepareHost(ctx, q.device, access != roc.AccessRead); err != nil {
 			return err
 		}
 		if access != roc.AccessWriteInvalidate {

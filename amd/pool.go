@@ -105,6 +105,13 @@ func (p *Pool) unlock() {
 	}
 }
 
+// impatient has ended, and so turns a wait into an error.
+var impatient = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}()
+
 // Allocate returns a block for commands that are enqueued on q from now on.
 func (p *Pool) Allocate(ctx context.Context, q *HostQueue, size uint64) (*Block, error) {
 	if err := p.DeviceErr(); err != nil {
@@ -113,11 +120,15 @@ func (p *Pool) Allocate(ctx context.Context, q *HostQueue, size uint64) (*Block,
 	if b, err := p.reuse(q, size, false); b != nil || err != nil {
 		return b, err
 	}
-	b, err := p.grow(size)
-	if !errors.Is(err, hsa.ErrOutOfMemory) {
+	// A wait of the queue's is better than one of the caller's, so that comes last.
+	b, err := p.grow(impatient, size)
+	if !errors.Is(err, hsa.ErrOutOfMemory) && !errors.Is(err, context.Canceled) {
 		return b, err
 	}
 	if b, _ = p.reuse(q, size, true); b == nil {
+		if errors.Is(err, context.Canceled) {
+			return p.grow(ctx, size)
+		}
 		return nil, err
 	}
 	if _, err := q.Join(ctx, b.freed); err != nil {
@@ -191,8 +202,8 @@ func (p *Pool) share(buffer *roc.Buffer) error {
 	return nil
 }
 
-func (p *Pool) grow(size uint64) (*Block, error) {
-	buffer, err := p.device.gpu.NewBuffer(p.region, size)
+func (p *Pool) grow(ctx context.Context, size uint64) (*Block, error) {
+	buffer, err := p.device.gpu.NewBufferContext(ctx, p.region, size)
 	if err != nil {
 		return nil, err
 	}

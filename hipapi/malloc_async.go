@@ -70,7 +70,7 @@ func (s *Stream) FreeAsync(p DevicePtr) error {
 		switch {
 		case err != nil:
 			return err
-		case s.capture.Load() != nil:
+		case s.capture.Load() != nil && s.device.gpu.Err() == nil:
 			return rt.captures.free(s, a)
 		}
 		after, err := s.join(amd.Event{})

@@ -134,7 +134,7 @@ func (b *Block) Share(peer *Agent) error {
 		return err
 	}
 	defer peer.Leave()
-	if peer.loss() != nil {
+	if peer.isLost() {
 		return nil
 	}
 	if err := peer.start(); err != nil {
@@ -162,7 +162,7 @@ func (b *Block) MappedOn(a *Agent) bool {
 
 // mapOn leaves out a GPU that is lost: it runs nothing more, and its page tables may be gone.
 func (b *Block) mapOn(a *Agent) error {
-	if a.loss() != nil {
+	if a.isLost() {
 		return nil
 	}
 	return b.backing.mapOnGPU(a.node.GPUID)
@@ -171,11 +171,11 @@ func (b *Block) mapOn(a *Agent) error {
 // forHostMemory returns the agent through which the driver is asked for memory of the whole
 // system: this one, unless it is lost.
 func (a *Agent) forHostMemory() *Agent {
-	if a.loss() == nil {
+	if !a.isLost() {
 		return a
 	}
 	for _, other := range a.system.agents {
-		if other.started.Load() && other.loss() == nil {
+		if other.started.Load() && !other.isLost() {
 			return other
 		}
 	}

@@ -168,6 +168,8 @@ func (a *Agent) Reset(ctx context.Context) error {
 // loss returns the fault that has cost the process the agent's GPU, or nil.
 func (a *Agent) loss() *Fault { return a.system.process.losses.of(a.node.GPUID) }
 
+func (a *Agent) isLost() bool { return a.loss() != nil }
+
 // MemoryErr returns the fault that has destroyed the contents of the agent's VRAM, if one has.
 func (a *Agent) MemoryErr() error {
 	if a.Domain().Err() == nil {

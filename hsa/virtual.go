@@ -95,7 +95,7 @@ func (p *Physical) Map(a *Agent, addr kfd.Addr, offset, size uint64, writable bo
 // Unmap undoes one [Physical.Map]. No queued work may use it any more.
 func (p *Physical) Unmap(a *Agent, addr kfd.Addr, size uint64) error {
 	if a.MemoryErr() != nil {
-		return nil // the GPU's page tables are gone
+		return nil //nolint:nilerr // The GPU's page tables are gone.
 	}
 	return p.withHandle(a, func(h kfd.GEMHandle) error { return a.gpu.UnmapGEM(h, addr, size) })
 }

@@ -46,7 +46,7 @@ func (f *fake) withXNACK() (mode *int32) {
 	return mode
 }
 
-func (f *fake) deny(path string) { f.fail[path] = slices.Repeat([]error{syscall.EACCES}, 8) }
+func (f *fake) denySecondGPU() { f.fail[secondRender] = slices.Repeat([]error{syscall.EACCES}, 8) }
 
 func openThrough(d Driver) (*Process, error) {
 	return registryOf(map[string]Driver{"": d}).open("fake")
@@ -55,7 +55,7 @@ func openThrough(d Driver) (*Process, error) {
 func TestOldDriverIsNotOpenedWithAGPUOutOfReach(t *testing.T) {
 	f := newFake(t, 11)
 	f.editNode(t, "debug_prop", "some_key")
-	f.deny(secondRender)
+	f.denySecondGPU()
 	_, err := openThrough(f)
 	if !errors.Is(err, ErrUnsafeDriver) || !errors.Is(err, fs.ErrPermission) {
 		t.Errorf("got %v", err)
@@ -95,14 +95,14 @@ func TestXNACKThatStartsOn(t *testing.T) {
 
 	f := newFake(t, 17)
 	mode := f.withXNACK()
-	f.deny(secondRender)
+	f.denySecondGPU()
 	_, err := openThrough(f)
 	must(t, err)
 	expectEqual(t, *mode, 0)
 
 	f = newFake(t, 17)
 	f.withXNACK()
-	f.deny(secondRender)
+	f.denySecondGPU()
 	f.fail["xnack"] = []error{nil, syscall.EBUSY}
 	_, err = openThrough(f)
 	expectError(t, err, secondRender, "XNACK")
@@ -112,7 +112,7 @@ func TestRuntimeIsEnabledUnlessAGPUOutOfReachSleeps(t *testing.T) {
 	for status, want := range map[string]error{"active\n": nil, "suspended\n": errors.ErrUnsupported} {
 		f := hostedFake{newFake(t, 17), fstest.MapFS{"sys/bus/pci/devices/0001:c1:00.2/power/runtime_status": file(status)}}
 		f.editNode(t, "90402", "110000")
-		f.deny(secondRender)
+		f.denySecondGPU()
 		p, err := newProcess(f)
 		must(t, err)
 		if err := p.EnableRuntime(); !errors.Is(err, want) || slices.Contains(f.calls, "enable") != (want == nil) {

@@ -29,6 +29,12 @@ func (d *Device) NewBuffer(region hsa.Region, size uint64) (*Buffer, error) {
 	return d.newBuffer(context.Background(), region, size, 0)
 }
 
+// NewBufferContext is like [Device.NewBuffer]. Short of memory, that may wait for work behind which
+// some is freed, and here ctx ends that wait.
+func (d *Device) NewBufferContext(ctx context.Context, region hsa.Region, size uint64) (*Buffer, error) {
+	return d.newBuffer(ctx, region, size, 0)
+}
+
 // NewSoleBuffer is like [Device.NewBuffer], but the buffer has a block to itself,
 // aligned to align: 0 or a power of two up to 2 MiB.
 func (d *Device) NewSoleBuffer(region hsa.Region, size, align uint64) (*Buffer, error) {

@@ -135,3 +135,17 @@ func TestCaptureScopeAlwaysEnds(t *testing.T) {
 	must(t, value(g.Instantiate()).Launch(s), s.BeginCapture(hipapi.CaptureGlobal), s.Destroy())
 	r.Sync()
 }
+
+func TestCaptureJoinsManyStreamsOnce(t *testing.T) {
+	const streams = 1000
+	r := rig.Open(t)
+	origin, fork, join, empty := r.Stream(hipapi.NonBlocking()), r.Event(), r.Event(), r.Kernel("empty")
+	must(t, origin.BeginCapture(hipapi.CaptureRelaxed), fork.Record(origin))
+	for range streams {
+		s := r.Stream(hipapi.NonBlocking())
+		must(t, s.WaitEvent(fork), s.Launch(empty, one), join.Record(s), origin.WaitEvent(join), origin.WaitEvent(join))
+	}
+	must(t, origin.Launch(empty, one))
+	nodes := value(value(origin.EndCapture()).Nodes())
+	rig.Equal(t, "the last node's dependencies", len(value(nodes[streams].Dependencies())), streams)
+}

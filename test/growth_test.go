@@ -130,6 +130,15 @@ func TestHopelessAllocationWaitsForNothing(t *testing.T) {
 	gate.Open()
 }
 
+func TestMallocAsyncLeavesTheWaitToItsStream(t *testing.T) {
+	r := rig.OpenSim(t, "?vram=256MiB", hipapi.WithDevicePool(keepAll))
+	s, other := r.Stream(), r.Stream()
+	gate := r.Busy(s)
+	freed := cycle(t, s, 150*mib)
+	rig.Equal(t, "the block", value(other.MallocAsync(150*mib)), freed)
+	gate.Waits(t, func() error { return other.Synchronize(r.Context()) })
+}
+
 func TestFreeWorksWithMemoryFull(t *testing.T) {
 	r := rig.OpenSim(t, "?lag=0")
 	s, p, empty := r.Stream(), r.Alloc(4), r.Kernel("empty")

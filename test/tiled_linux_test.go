@@ -22,7 +22,7 @@ func renderNode(t *testing.T, r *rig.Rig) (ioctl func(request kfd.Request, arg [
 		return func(request kfd.Request, arg []byte) error { return driver.Ioctl(fd, request, arg) }
 	}
 	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
-	for err == unix.EINTR { //nolint:errorlint // It is a bare errno.
+	for err == unix.EINTR {
 		fd, err = unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
 	}
 	must(t, err)

@@ -59,7 +59,7 @@ func TestGuestDeniedByItsCgroup(t *testing.T) {
 
 func cgroupWithoutSecondGPU(t *testing.T) *os.File {
 	const majorAt, minorAt, drmMajor, secondMinor = 4, 8, 226, 129 // in struct bpf_cgroup_dev_ctx
-	path := value(os.MkdirTemp("/sys/fs/cgroup", "denied"))
+	path := value(os.MkdirTemp("/sys/fs/cgroup", "denied"))        //nolint:usetesting // It is a cgroup.
 	program := value(ebpf.NewProgram(&ebpf.ProgramSpec{Type: ebpf.CGroupDevice, License: "MIT", Instructions: asm.Instructions{
 		asm.Mov.Imm(asm.R0, 1),
 		asm.LoadMem(asm.R2, asm.R1, majorAt, asm.Word),
