@@ -130,6 +130,16 @@ func TestHopelessAllocationWaitsForNothing(t *testing.T) {
 	gate.Open()
 }
 
+func TestCopyThatIsShortOfMemoryHeedsItsContext(t *testing.T) {
+	r := rig.OpenSim(t, "")
+	s, other, p := r.Stream(hipapi.NonBlocking()), r.Stream(hipapi.NonBlocking()), r.Alloc(8*mib)
+	gate := r.Busy(s)
+	must(t, s.FreeAsync(value(s.MallocFromPoolAsync(8*mib, r.HostPool()))))
+	r.Machine.Inject(sim.Faults{FailCall: 1, Only: "ALLOC_MEMORY_OF_GPU", Errno: syscall.ENOMEM, Lasting: true})
+	fails(t, other.Memcpy(soon(t), p, hipapi.Host(make([]byte, 8*mib)), 8*mib, anyWay), hipapi.ErrNotReady)
+	gate.Open()
+}
+
 func TestMallocAsyncLeavesTheWaitToItsStream(t *testing.T) {
 	r := rig.OpenSim(t, "?vram=256MiB", hipapi.WithDevicePool(keepAll))
 	s, other := r.Stream(), r.Stream()
