@@ -58,7 +58,8 @@ const (
 
 // NewCopyQueue creates a queue, which the caller ends with [CopyQueue.Close]. The
 // machine has few of them for all its processes, so callers must be able to do
-// without. Create the inbound one first: older drivers deal out engines in turn.
+// without. Create the inbound one first: older drivers deal out engines in turn,
+// from engine 0.
 func (a *Agent) NewCopyQueue(direction Direction) (*CopyQueue, error) {
 	if a.traits.noSDMA || a.node.SDMAEngines == 0 {
 		return nil, fmt.Errorf("%w: %s has no usable SDMA engine", errors.ErrUnsupported, a.node.Target())
@@ -67,14 +68,23 @@ func (a *Agent) NewCopyQueue(direction Direction) (*CopyQueue, error) {
 	if err := q.create(); err != nil {
 		return nil, errors.Join(err, freeAll(q.ring, q.control))
 	}
-	return q, nil
+	if q.inboundOnly || !a.confinesFirstEngine() || a.DriverVersion().Has(kfd.FeatureSDMAEngine) || !q.queue.OnFirstEngine() {
+		return q, nil
+	}
+	// The turn is the machine's, and other processes take part. While this queue
+	// holds its place, the driver deals the next.
+	next, err := a.NewCopyQueue(direction)
+	if closeErr := q.Close(); closeErr != nil && err == nil {
+		return nil, errors.Join(closeErr, next.Close())
+	}
+	return next, err
 }
 
 // CopiesCanWait reports whether a third queue, made for [Outbound] after one of each
 // direction, may be given transfers that wait for signals. Where it is false, the host must
 // wait. A wait holds up all later transfers of its queue.
 func (a *Agent) CopiesCanWait() bool {
-	// A driver that deals out engines in turn would give that queue the confined one.
+	// A driver that deals out engines in turn would give that queue the engine of the second.
 	return !a.traits.sdmaPollsEndEarly && (!a.confinesFirstEngine() || a.DriverVersion().Has(kfd.FeatureSDMAEngine))
 }
 

@@ -116,7 +116,12 @@ func TestPhysicalMemoryIsReadyOnceMapped(t *testing.T) {
 }
 
 func TestOutboundQueuesAvoidTheFirstEngineOfGFX90A(t *testing.T) {
-	machine, a := openMachine(t, "sim://gfx90a")
+	t.Run("by choice", func(t *testing.T) { avoidsFirstEngine(t, "sim://gfx90a") })
+	t.Run("dealt in turn", func(t *testing.T) { avoidsFirstEngine(t, "sim://gfx90a?kfd=1.11") })
+}
+
+func avoidsFirstEngine(t *testing.T, url string) {
+	machine, a := openMachine(t, url)
 	block, err := a.Allocate(VRAM, 4)
 	must(t, err)
 	for range 3 { // the driver's own choice would be engine 0 for two of them

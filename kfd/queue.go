@@ -65,6 +65,7 @@ type Queue struct {
 	id       QueueID
 	kind     QueueType
 	doorbell Doorbell
+	bellID   uint64
 	ring     Addr
 	ringSize uint32
 	saveArea Addr
@@ -72,6 +73,8 @@ type Queue struct {
 	mu        sync.Mutex
 	destroyed bool // id may name another queue by now
 }
+
+const doorbellsPerProcess, doorbellSize = 1024, 8
 
 var errQueueDestroyed = errors.New("kfd: the queue is destroyed")
 
@@ -102,6 +105,7 @@ func (g *GPU) CreateQueue(c QueueConfig) (*Queue, error) {
 			c.Type, c.Priority, c.RingSize, c.EOPSize, c.SaveArea.controlStack, c.SaveArea.perXCC, c.SaveArea.Size())
 	}
 	q := &Queue{p: g.p, id: QueueID(args.QueueID), kind: c.Type, ring: c.Ring, ringSize: uint32(c.RingSize), saveArea: c.SaveAreaMemory.Addr()}
+	q.bellID = args.DoorbellOffset / doorbellSize % doorbellsPerProcess
 	var err error
 	if q.doorbell, err = g.doorbell(args.DoorbellOffset); err != nil {
 		return nil, errors.Join(err, q.Destroy())
@@ -128,7 +132,6 @@ func (c *QueueConfig) check(v Version) error {
 // which the first queue maps for good.
 func (g *GPU) doorbell(offset uint64) (Doorbell, error) {
 	// The mapping must have exactly the size of kfd_doorbell_process_slice.
-	const doorbellsPerProcess, doorbellSize = 1024, 8
 	size := alignUp(doorbellsPerProcess*doorbellSize, pageSize)
 	within := offset & (size - 1)
 
@@ -148,6 +151,13 @@ func (g *GPU) doorbell(offset uint64) (Doorbell, error) {
 
 // ID returns the queue's name in ioctls.
 func (q *Queue) ID() QueueID { return q.id }
+
+// OnFirstEngine reports whether the driver dealt SDMA engine 0 to a [QueueSDMA] of a gfx90a.
+// Only the doorbell tells: allocate_doorbell gives each engine a range, and a mirror of it.
+func (q *Queue) OnFirstEngine() bool {
+	const first, perEngine, mirror = 0x100, 10, 512
+	return q.bellID%mirror-first < perEngine
+}
 
 // Doorbell returns the queue's doorbell, which must not be rung after Destroy.
 func (q *Queue) Doorbell() Doorbell { return q.doorbell }

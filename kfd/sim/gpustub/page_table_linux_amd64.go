@@ -1,6 +1,7 @@
 package gpustub
 
 import (
+	"github.com/rocgo/rocgo/kfd/sim/internal/config"
 	"github.com/rocgo/rocgo/kfd/sim/internal/gpu"
 	"github.com/rocgo/rocgo/kfd/sim/internal/hostmem"
 )
@@ -28,6 +29,14 @@ const (
 )
 
 func (e entry) has(bits entry) bool { return e&bits == bits }
+
+// isCoarse reports whether a page's memory type is MTYPE_NC, which the L2 keeps to itself.
+func (e entry) isCoarse(g config.Generation) bool {
+	if g == config.GFX9 {
+		return e>>57&3 == 0
+	}
+	return e>>48&7 == 0
+}
 
 // table returns the physical address in a directory's entry.
 func (e entry) table() uint64 { return uint64(e) & (1<<48 - 64) }
@@ -104,5 +113,6 @@ func (b *board) mapping(a gpu.Address, e entry, size uint64) *gpu.Mapping {
 	start := a &^ gpu.Address(size-1)
 	return new(gpu.NewMapping(start, start+gpu.Address(size), hostmem.Of(bytes), gpu.Pages{
 		Place: place, Writable: e.has(entryWritable), Executable: e.has(entryExecutable), Fragment: true,
+		Coarse: e.isCoarse(b.model.Generation),
 	}))
 }

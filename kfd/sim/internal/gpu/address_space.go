@@ -48,6 +48,8 @@ const (
 type Pages struct {
 	Place                        Place
 	Writable, Executable, Cached bool
+	// Coarse is memory whose atomics the L2 carries out, even where no cache is simulated.
+	Coarse bool
 	// BehindHDP is VRAM to which the CPU can store, through the host data path.
 	BehindHDP bool
 	// Borrowed is registered memory whose pages another allocator manages.

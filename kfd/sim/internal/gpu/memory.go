@@ -39,10 +39,11 @@ func (a *aql) Translate(address Address, access shader.Access) (shader.Span, err
 		return shader.Span{}, err
 	}
 	pages := &m.Value
-	if access&shader.Atomic != 0 && pages.Place == HostMemory && !pages.Cached && !a.engine.config.Atomics {
+	overLink := pages.Place == HostMemory && !pages.Coarse
+	if access&shader.Atomic != 0 && overLink && !a.engine.config.Atomics {
 		a.violate(ruleAtomics, "a kernel made one at %#x", address)
 	}
-	if access&shader.Float != 0 && pages.Place == HostMemory && !pages.Cached && a.device.model.DropsFloatAtomics {
+	if access&shader.Float != 0 && overLink && a.device.model.DropsFloatAtomics {
 		a.violate(ruleFloatAtomics, "a kernel made one at %#x", address)
 	}
 	if pages.Cached {

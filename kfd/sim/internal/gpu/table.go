@@ -33,7 +33,7 @@ func (t *Table) Retry(f *Fault) (*Mapping, bool) {
 func (t *Table) Map(start, end Address, host hostmem.Addr, p Pages) {
 	e := t.Device.engine
 	t.evict(start, end)
-	p.Cached, p.codeEpoch = p.Cached && e.config.Cache, t.Device.codeEpoch
+	p.Coarse, p.Cached, p.codeEpoch = p.Cached, p.Cached && e.config.Cache, t.Device.codeEpoch
 	t.mappings.Set(start, end, NewMapping(start, end, host, p).Value)
 	t.queued = t.queued || p.Queued
 	e.borrows = e.borrows || p.Borrowed

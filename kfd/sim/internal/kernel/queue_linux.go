@@ -88,7 +88,7 @@ func (c call) createQueue(a *uapi.CreateQueueArgs) (err error) {
 	q.slot, a.QueueID = q.pool.add(q), c.queues.add(q)
 	q.hold(1)
 	c.queuesCreated++
-	doorbell := firstDoorbell + q.slot
+	doorbell := q.doorbell(firstDoorbell)
 	a.DoorbellOffset = uapi.KFD_MMAP_TYPE_DOORBELL | uint64(d.id)<<uapi.KFD_MMAP_GPU_ID_SHIFT | uint64(8*doorbell)
 	q.hardware = d.NewQueue(gpu.QueueConfig{
 		ID: a.QueueID, Kind: kind, Ring: gpu.Address(a.RingBaseAddress &^ 0xff), RingBytes: uint64(a.RingSize),
@@ -101,6 +101,19 @@ func (c call) createQueue(a *uapi.CreateQueueArgs) (err error) {
 		c.inspectSaveArea(q, a)
 	}
 	return nil
+}
+
+// doorbell numbers the queue's doorbell. Where it matters which engine a queue was dealt, the
+// number tells, as that of allocate_doorbell does.
+func (q *queue) doorbell(first uint32) uint32 {
+	d := q.device
+	if !d.board.Model.SDMA0Inbound || q.pool != &d.sdmaQueues[0] || q.engine >= 0 {
+		return first + q.slot
+	}
+	const firstEngine, perEngine, mirror = 0x100, 10, 512
+	engines, _, _ := d.sdmaEngines()
+	engine, n := q.slot%engines, q.slot/engines
+	return firstEngine + perEngine*engine + n%2*mirror + n/2
 }
 
 // isInboundOnly finds the engine as allocate_sdma_queue deals them out: in turn.
