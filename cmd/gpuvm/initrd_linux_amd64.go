@@ -104,7 +104,7 @@ func shareTag(index int) string { return fmt.Sprint("share", index) }
 // writableFolders returns the real paths of the folders that the program may write, of
 // which none lies within another.
 func writableFolders(dirs ...string) ([]string, error) {
-	var real []string
+	var resolved []string
 	for _, dir := range dirs {
 		dir, err := filepath.EvalSymlinks(dir)
 		if err != nil {
@@ -112,12 +112,12 @@ func writableFolders(dirs ...string) ([]string, error) {
 		}
 		// The root would hide the guest's devices.
 		if dir != "/" {
-			real = append(real, dir+"/")
+			resolved = append(resolved, dir+"/")
 		}
 	}
-	slices.Sort(real)
+	slices.Sort(resolved)
 	var outermost []string
-	for _, dir := range real {
+	for _, dir := range resolved {
 		if !slices.ContainsFunc(outermost, func(outer string) bool { return strings.HasPrefix(dir, outer) }) {
 			outermost = append(outermost, dir)
 		}
