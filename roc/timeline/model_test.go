@@ -17,16 +17,34 @@ var seeds = flag.Uint64("seeds", 300, "how many programs TestModel runs")
 
 // A command is the model's view of one: what it must follow, and whether it must fail.
 type command struct {
-	event    Event
-	follows  []*command
-	inherits []*command // those of follows whose failure is its own
-	broken   bool
-	ran      atomic.Bool
-	early    atomic.Bool // it ran before one that it follows
+	event     Event
+	follows   []*command
+	inherits  []*command // those of follows whose failure is its own
+	broken    bool
+	waitsOnly bool
+	ran       atomic.Bool
+	early     atomic.Bool // it ran before one that it follows
 }
 
 func (c *command) fails() bool {
-	return c.broken || slices.ContainsFunc(c.inherits, func(d *command) bool { return d.event.Err() != nil })
+	return c.broken || slices.ContainsFunc(c.inherits, func(d *command) bool {
+		// A fault fails a wait that nobody has seen end, though its followers may have run, and rightly.
+		if d.waitsOnly {
+			return d.fails()
+		}
+		return d.event.Err() != nil
+	})
+}
+
+// isPending reports whether the command, or one for which it only waits, has yet to run.
+func (c *command) isPending() bool {
+	if c.event.Err() != nil {
+		return false
+	}
+	if c.waitsOnly {
+		return slices.ContainsFunc(c.follows, (*command).isPending)
+	}
+	return !c.ran.Load()
 }
 
 // A stream is a timeline and what the model knows of it.
@@ -79,7 +97,7 @@ func (m *model) newCommand(s *stream) (c *command, after []Event) {
 func (m *model) enqueue(s *stream) {
 	c, after := m.newCommand(s)
 	run := func() {
-		c.early.Store(slices.ContainsFunc(c.follows, func(d *command) bool { return !d.ran.Load() && d.event.Err() == nil }))
+		c.early.Store(slices.ContainsFunc(c.follows, (*command).isPending))
 		c.ran.Store(true)
 	}
 	engine, kind := Engine(m.IntN(4)%3), m.IntN(20)
@@ -109,6 +127,20 @@ func (m *model) enqueue(s *stream) {
 		s.Hold(e, work)
 	}
 	s.commands, m.all = append(s.commands, c), append(m.all, c)
+}
+
+// join adds a command that only waits, unless the stream already follows all that it would.
+func (m *model) join(s *stream) {
+	c, after := m.newCommand(s)
+	before := s.Last()
+	e, err := s.Join(m.ctx, after...)
+	if err != nil {
+		m.t.Fatal(err)
+	}
+	if e != before {
+		c.event, c.waitsOnly = e, true
+		s.commands, m.all = append(s.commands, c), append(m.all, c)
+	}
 }
 
 // cancel makes the calls that wait, with a context that has ended. They must change nothing.
@@ -162,7 +194,7 @@ func (m *model) check() {
 		switch {
 		case !c.event.SeenComplete():
 			m.t.Errorf("command %d is not complete", i)
-		case !failed && (c.fails() || !c.ran.Load()):
+		case !failed && (c.fails() || c.isPending()):
 			m.t.Errorf("command %d has succeeded; it ran: %t", i, c.ran.Load())
 		case failed && !m.faulted && (!c.fails() || c.ran.Load()):
 			m.t.Errorf("command %d has failed with %v; it ran: %t", i, c.event.Err(), c.ran.Load())
@@ -196,6 +228,8 @@ func runModel(t *testing.T, seed uint64) {
 		case n < 10 && seed%2 == 1:
 			m.faulted = true
 			s.gpu.faultAndReset(errors.New("a fault"))
+		case n >= 34:
+			m.join(s)
 		default:
 			m.enqueue(s)
 		}
