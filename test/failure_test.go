@@ -67,7 +67,7 @@ func TestSecondFailureIsNotLost(t *testing.T) {
 	s, ctx, first, broken := r.Stream(hipapi.NonBlocking()), r.Context(), make(chan error), r.BrokenGraph()
 	release := r.FailLater(s, broken)
 	go func() { first <- s.Synchronize(ctx) }()
-	for goroutinesIn("timeline.(*Timeline).block") == 0 {
+	for goroutinesIn("timeline.Event.Finish") == 0 {
 		must(t, ctx.Err())
 	}
 	must(t, broken.Launch(s))

@@ -94,12 +94,15 @@ func (c *cache) admit(a hostmem.Addr) *cachePage {
 }
 
 // lines brings in the line at an offset, and returns the run of present lines
-// around it.
+// around it. A line holds more than the kernel asked for, so the race detector must not
+// see this, as it would a call of copy.
+//
+//go:norace
 func (p *cachePage) lines(offset uint64) (start, end uint64) {
 	line := offset / lineBytes
 	if p.present>>line&1 == 0 {
 		at := line * lineBytes
-		copy(p.clean[at:], (p.host + hostmem.Addr(at)).Bytes(lineBytes))
+		*(*[lineBytes]byte)(p.clean[at:]) = [lineBytes]byte((p.host + hostmem.Addr(at)).Bytes(lineBytes))
 		copy(p.data[at:at+lineBytes], p.clean[at:])
 		p.present |= 1 << line
 	}
@@ -127,11 +130,13 @@ func (p *cachePage) writtenBy(offset, dispatch uint64) bool {
 }
 
 // refresh takes what has changed in memory into the bytes that are not dirty.
+//
+//go:norace
 func (p *cachePage) refresh() {
 	memory := p.host.Bytes(PageBytes)
 	for rest := p.present; rest != 0; rest &= rest - 1 {
 		at := bits.TrailingZeros32(rest) * lineBytes
-		if bytes.Equal(p.clean[at:at+lineBytes], memory[at:at+lineBytes]) {
+		if *(*[lineBytes]byte)(p.clean[at:]) == *(*[lineBytes]byte)(memory[at:]) {
 			continue
 		}
 		// One copy, so that a word that the CPU is storing is not torn.

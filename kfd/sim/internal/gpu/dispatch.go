@@ -84,7 +84,7 @@ func (a *aql) checkDispatch(raw *rawPacket) error {
 	case raw.kernarg()%16 != 0:
 		a.violate(ruleKernarg, "they are at %#x", raw.kernarg())
 	}
-	if m := a.device.space.Find(raw.kernarg()); m != nil && m.Value.Borrowed {
+	if m := a.device.space.Find(raw.kernarg()); m != nil && m.Value.Borrowed && a.engine.config.StrictMappings {
 		a.violate(ruleBorrowed, "the arguments at %#x are in registered memory", raw.kernarg())
 	}
 	if a.engine.config.SystemAcquire && raw.acquire() != scopeSystem {

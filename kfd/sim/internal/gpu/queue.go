@@ -273,7 +273,7 @@ func (q *Queue) control(what string, a Address, access shader.Access) (hostmem.A
 	if m.Value.Cached {
 		q.violate(ruleUncached, "the %s at %#x is cached on %s", what, a, q.device.model.Target)
 	}
-	if m.Value.Borrowed {
+	if m.Value.Borrowed && q.engine.config.StrictMappings {
 		q.violate(ruleBorrowed, "the %s at %#x is in registered memory", what, a)
 	}
 	return m.Value.Host(a), nil

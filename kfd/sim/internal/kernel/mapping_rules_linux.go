@@ -88,5 +88,5 @@ func (p *Process) checkKeptFromChildren(start, end hostmem.Addr, registering boo
 // isBorrowed reports whether a buffer is registered memory that belongs to some
 // other allocator, such as Go's.
 func (p *Process) isBorrowed(b *buffer) bool {
-	return p.config.StrictMappings && b.backing == nil && !p.mappings.Covers(b.host, b.host+hostmem.Addr(b.size))
+	return b.backing == nil && !p.mappings.Covers(b.host, b.host+hostmem.Addr(b.size))
 }

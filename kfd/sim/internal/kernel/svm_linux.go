@@ -111,6 +111,7 @@ func (p *Process) setSVM(start, end gpu.Address, attributes []uapi.SVMAttribute)
 		pages := gpu.Pages{
 			Writable:   e.Value.flags&uapi.KFD_IOCTL_SVM_FLAG_GPU_RO == 0,
 			Executable: e.Value.flags&uapi.KFD_IOCTL_SVM_FLAG_GPU_EXEC != 0,
+			Borrowed:   !p.mappings.Covers(hostmem.Addr(e.Start), hostmem.Addr(e.End)),
 		}
 		coherent := e.Value.flags&(uapi.KFD_IOCTL_SVM_FLAG_COHERENT|uapi.KFD_IOCTL_SVM_FLAG_EXT_COHERENT) != 0
 		for _, d := range p.devices {
