@@ -72,7 +72,7 @@ func (g *GPU) Swizzle(fd FD) (uint64, error) {
 	}
 	args := uapi.AMDGPUGEMMetadata{Handle: uint32(h), Op: uapi.AMDGPU_GEM_METADATA_OP_GET_METADATA}
 	err = g.p.ioctlOn(g.render, "GEM_METADATA", uapi.DRM_IOCTL_AMDGPU_GEM_METADATA, uapi.Bytes(&args))
-	return args.TilingInfo & mask, errors.Join(err, g.CloseGEM(h))
+	return args.Data.TilingInfo & mask, errors.Join(err, g.CloseGEM(h))
 }
 
 // ImportDMABuf makes an allocation of the memory behind a descriptor, which must be this

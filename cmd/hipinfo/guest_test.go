@@ -21,6 +21,11 @@ var inGuest = flag.Bool("guest", false, "the tests run as root in a virtual mach
 // TestLongRealKernel runs the tests of guest_linux_test.go in virtual machines.
 func TestLongRealKernel(t *testing.T) {
 	gpuvm, program := testenv.GPUVM(t), testenv.Build(t, "test", "-ldflags=-s", "./cmd/hipinfo")
+	// Under the command's own name, the test binary acts as the command.
+	if err := os.Rename(program, program+".test"); err != nil {
+		t.Fatal(err)
+	}
+	program += ".test"
 	for _, series := range []string{"6.1", "6.12"} {
 		t.Run(series, func(t *testing.T) {
 			t.Parallel()

@@ -56,16 +56,21 @@ func readelfKernels(listing string) (kernels []Kernel) {
 		}
 		return "0"
 	}
+	symbol := func(name string) (address, size uint64) {
+		before, _, _ := strings.Cut(listing, " "+name+"\n")
+		columns := strings.Fields(before[strings.LastIndex(before, "\n"):])
+		return must(strconv.ParseUint(columns[1], 16, 64)), must(strconv.ParseUint(columns[2], 0, 64))
+	}
 	argsBlock := regexp.MustCompile(`(?m)\.args:\n(?:      .*\n)+`)
 	_, notes, _ := strings.Cut(listing, "amdhsa.kernels:")
 	notes, _, _ = strings.Cut(notes, "\namdhsa.")
 	for _, block := range strings.Split(notes, "\n  - ")[1:] {
 		args := argsBlock.FindString(block)
 		block = strings.Replace(block, args, "", 1)
-		symbolLine, _, _ := strings.Cut(listing, " "+field(block, "symbol")+"\n")
-		address := strings.Fields(symbolLine[strings.LastIndex(symbolLine, "\n"):])[1]
+		descriptor, _ := symbol(field(block, "symbol"))
+		entry, codeSize := symbol(strings.TrimSuffix(field(block, "symbol"), ".kd"))
 		k := Kernel{
-			Name: field(block, "name"), Descriptor: must(strconv.ParseUint(address, 16, 64)),
+			Name: field(block, "name"), Descriptor: descriptor, Entry: entry, CodeSize: codeSize,
 			ArgSize: number(field(block, "kernarg_segment_size")), ArgAlign: number(field(block, "kernarg_segment_align")),
 			LDSSize: number(field(block, "group_segment_fixed_size")), PrivateSize: number(field(block, "private_segment_fixed_size")),
 			WaveSize: number(field(block, "wavefront_size")), MaxGroupSize: number(field(block, "max_flat_workgroup_size")),

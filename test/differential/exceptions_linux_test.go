@@ -45,6 +45,7 @@ var exceptions = []exception{
 
 	{"SDMA completes with a fence", every, "SDMA packet: atomic", `\[5e00000a .*`, "absent"},
 	{"SDMA completes with a fence", every, "pinned .*: SDMA packets", "HDP flush, (gcr, copy, gcr|copy), atomic, fence, trap", "HDP flush, (gcr, copy, gcr|copy), fence, fence, trap"},
+	{"Copies wait on the host before gfx90a", "gfx906", "SDMA packet: poll", `\[b0000008 .*`, "absent"},
 	{"A gfx12 fence names system memory", "gfx1201", "SDMA packet: fence", `\[30005 0 0 0\]`, `\[130005 0 0 0\]`},
 	{"The kernel picks the SDMA engine", "gfx942", "SDMA queue: QueueType", "0x4", "0x1"},
 	{"The kernel picks the SDMA engine", "gfx90a", "SDMA queue: QueueType", "0x4", `0x1 \| 0x4`},

@@ -29,6 +29,12 @@ func soakResets(t *testing.T, cycles int) {
 	faulty, busy := rig.OpenTwo(t)
 	mix, illegal, ctx := busy.Kernel("mix"), faulty.Kernel("illegal"), t.Context()
 	own, s, random := faulty.Kernel("mix"), faulty.Stream(), rand.NewChaCha8([32]byte{1})
+	// A simulated L2 takes its pages from the heap as it fills, which must not count as growth.
+	for _, r := range []*rig.Rig{faulty, busy} {
+		const pastL2 = 2 << 20
+		p := r.Filled(make([]byte, pastL2))
+		must(t, launchMix(r.NullStream(), r.Kernel("mix"), p, pastL2, 0), r.Synchronize(ctx), r.Free(p))
+	}
 	run := func(cycles int) (u usage, driver holdings, mappings int) {
 		running, stop := context.WithCancel(ctx)
 		jobs, result := 0, make(chan error, 1)

@@ -28,9 +28,17 @@ var requestCases = []testCase{
 		result := s.call(uapi.AMDKFD_IOC_GET_CLOCK_COUNTERS, uapi.Bytes(&a))
 		return fmt.Sprintf("%s gpu=%d cpu=%t system=%t hz=%d", result, a.GPUClockCounter, a.CPUClockCounter > 0, a.SystemClockCounter > 0, a.SystemClockFreq)
 	}},
-	{name: "apertures count the GPUs, up to room for every node", want: "ok true; ok true; EINVAL false", run: func(s *session) string {
-		return seq(s.apertures(0), s.apertures(s.nodes), s.apertures(s.nodes+1))
-	}},
+	{
+		name: "apertures count the GPUs, up to room for every node", want: "ok true; ok true; EINVAL false",
+		needs: kfd.FeatureRuntimeEnable, old: "ok true; ok true",
+		run: func(s *session) string {
+			counts := seq(s.apertures(0), s.apertures(s.nodes))
+			if !s.version.Has(kfd.FeatureRuntimeEnable) {
+				return counts // only some point releases of Linux 6.1 have the bound
+			}
+			return seq(counts, s.apertures(s.nodes+1))
+		},
+	},
 }
 
 func versionOfSize(size kfd.Request) func(*session) string {

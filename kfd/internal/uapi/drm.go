@@ -89,12 +89,15 @@ type AMDGPUGEMVA struct {
 
 // AMDGPUGEMMetadata is struct drm_amdgpu_gem_metadata.
 type AMDGPUGEMMetadata struct {
-	_             structs.HostLayout
-	Handle        uint32
-	Op            uint32
-	Flags         uint64
-	TilingInfo    uint64
-	DataSizeBytes uint32
-	Data          [64]uint32
-	_             uint32
+	_      structs.HostLayout
+	Handle uint32
+	Op     uint32
+	Data   struct {
+		_             structs.HostLayout
+		Flags         uint64
+		TilingInfo    uint64
+		DataSizeBytes uint32
+		Data          [64]uint32
+		_             uint32
+	}
 }

@@ -232,9 +232,9 @@ func (c call) gemMetadata(a *uapi.AMDGPUGEMMetadata) error {
 	case o == nil:
 		return unix.ENOENT
 	case a.Op == uapi.AMDGPU_GEM_METADATA_OP_GET_METADATA:
-		a.Flags, a.TilingInfo, a.DataSizeBytes = 0, o.backing.tiling, 0
+		a.Data.Flags, a.Data.TilingInfo, a.Data.DataSizeBytes = 0, o.backing.tiling, 0
 	case a.Op == uapi.AMDGPU_GEM_METADATA_OP_SET_METADATA:
-		o.backing.tiling = a.TilingInfo
+		o.backing.tiling = a.Data.TilingInfo
 	default:
 		return unix.EPERM
 	}
