@@ -68,7 +68,7 @@ func (a *Agent) NewCopyQueue(direction Direction) (*CopyQueue, error) {
 	if err := q.create(); err != nil {
 		return nil, errors.Join(err, freeAll(q.ring, q.control))
 	}
-	if q.inboundOnly || !a.confinesFirstEngine() || a.DriverVersion().Has(kfd.FeatureSDMAEngine) || !q.queue.OnFirstEngine() {
+	if q.inboundOnly || !a.mayDealConfinedEngine() || !q.queue.OnFirstEngine() {
 		return q, nil
 	}
 	// The turn is the machine's, and other processes take part. While this queue
@@ -85,7 +85,12 @@ func (a *Agent) NewCopyQueue(direction Direction) (*CopyQueue, error) {
 // wait. A wait holds up all later transfers of its queue.
 func (a *Agent) CopiesCanWait() bool {
 	// A driver that deals out engines in turn would give that queue the engine of the second.
-	return !a.traits.sdmaPollsEndEarly && (!a.confinesFirstEngine() || a.DriverVersion().Has(kfd.FeatureSDMAEngine))
+	return !a.traits.sdmaPollsEndEarly && !a.mayDealConfinedEngine()
+}
+
+// mayDealConfinedEngine is true where engine 0 is to be avoided, and the driver takes no engine's name.
+func (a *Agent) mayDealConfinedEngine() bool {
+	return a.confinesFirstEngine() && !a.DriverVersion().Has(kfd.FeatureSDMAEngine)
 }
 
 func (a *Agent) confinesFirstEngine() bool { return a.traits.sdma0Inbound && a.node.SDMAEngines > 1 }
