@@ -14,9 +14,11 @@ import (
 // An Activity is the time that a GPU spent on one command, on the host's clock.
 type Activity struct {
 	// Name is a kernel's name or the kind of command.
-	Name       string
-	Device     int
-	Queue      timeline.Name
+	Name   string
+	Device int
+	Queue  timeline.Name
+	// Lane tells apart the branches of a command buffer that run at once.
+	Lane       int
 	Start, End time.Time
 	// Dst and Src are the labels of the memory that a copy or a fill uses, if it has any.
 	Dst, Src string
@@ -41,11 +43,11 @@ type measurement struct {
 
 // measure submits a command between two timestamps.
 func (l *activityLog) measure(ctx context.Context, q *HostQueue, c *Command) error {
-	if c.Name() == "" {
+	if c.Name() == "" || c.kind == kindSegment && (c.segment.mode == AsCommands || len(c.segment.commands) == 0) {
 		return c.submit(ctx, q)
 	}
 	m := &measurement{queue: q, event: q.timeline.Current()}
-	m.activity = Activity{Name: c.Name(), Device: q.device.index, Queue: q.Name(), Dst: l.label(c.dst), Src: l.label(c.src)}
+	m.activity = Activity{Name: c.Name(), Device: q.device.index, Queue: q.Name(), Lane: q.lane, Dst: l.label(c.dst), Src: l.label(c.src)}
 	if err := q.gpu.Mark(ctx, &m.start); err != nil {
 		return err
 	}

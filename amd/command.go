@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strconv"
 
 	"github.com/rocgo/rocgo/hsa"
@@ -28,7 +27,8 @@ const (
 	kindFetch
 	kindUnmap
 	kindAbandon
-	kindBuffer
+	kindSegment
+	kindLaunches
 )
 
 // A Command is one step for a [HostQueue]. It is a plain value, made by the
@@ -41,7 +41,8 @@ type Command struct {
 	// held marks one that a goroutine submits, which may therefore block.
 	held      bool
 	bySDMA    bool
-	submitted int // of a buffer's commands
+	stale     bool // a marker or a segment follows writes that its queue knows nothing of
+	submitted int  // of a segment's commands
 
 	dst, src         roc.Span
 	hostDst, hostSrc []byte
@@ -52,7 +53,7 @@ type Command struct {
 	stamp            *roc.Stamp
 	call             func() error
 	holds            func(uint64) bool
-	buffer           *CommandBuffer
+	segment          *segment
 }
 
 // Marker gives its event a signal of its own. Unless stamp is nil, it also takes
@@ -131,31 +132,37 @@ func (c *Command) otherNeedsHost(d *Device) bool {
 		return d.gpu.CopyNeedsHost(c.dst, c.src, c.shape)
 	case kindFetch, kindUnmap:
 		return !c.mapping.Direct()
-	case kindBuffer:
-		// One that was held half-way would be timed from there.
-		return c.buffer.hostCommands > 0 || d.context.activity != nil && slices.Contains(c.buffer.dispatches, nil)
+	case kindSegment:
+		return c.segment.needsHost()
 	}
 	return false
 }
 
 // Clone returns a copy that stays good when a launch's dispatch is reused.
 func (c Command) Clone() Command {
-	switch {
-	case c.kind == kindLaunch && !c.recorded:
+	if c.kind == kindLaunch && !c.recorded {
 		c.dispatch, c.recorded = c.dispatch.Clone(), true
-	case c.kind == kindBuffer:
-		c.buffer = c.buffer.snapshot()
 	}
 	return c
+}
+
+// Record returns a copy for a [CommandBuffer]. Nobody may change it.
+func (c *Command) Record() *Command {
+	recorded := c.Clone()
+	recorded.recorded = true
+	return &recorded
 }
 
 // submit is for the command that has the queue's turn.
 func (c *Command) submit(ctx context.Context, q *HostQueue) error {
 	switch gpu := q.gpu; c.kind {
 	case kindMarker:
+		if c.stale {
+			gpu.MarkStale()
+		}
 		return gpu.Mark(ctx, c.stamp)
 	case kindLaunch:
-		return gpu.Launch(ctx, c.dispatch)
+		return gpu.Launch(ctx, roc.Dispatch{Dispatch: c.dispatch})
 	case kindCopy, kindFill:
 		return c.transfer(ctx, gpu)
 	case kindRead:
@@ -178,8 +185,10 @@ func (c *Command) submit(ctx context.Context, q *HostQueue) error {
 		return gpu.WriteValue(ctx, c.dst, c.pattern[0])
 	case kindAwaitValue:
 		return gpu.AwaitValue(ctx, c.src, c.holds)
-	case kindBuffer:
-		return c.submitBuffer(ctx, q)
+	case kindSegment:
+		return c.submitSegment(ctx, q)
+	case kindLaunches:
+		return c.submitLaunches(ctx, q)
 	case kindAbandon:
 		return c.mapping.Abandon()
 	}
@@ -228,7 +237,7 @@ func (c *Command) Name() string {
 		return "download"
 	case kindWrite:
 		return "upload"
-	case kindBuffer:
+	case kindSegment, kindLaunches:
 		return "graph"
 	}
 	return ""

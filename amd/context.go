@@ -61,6 +61,9 @@ func Open(config Config) (*Context, error) {
 // Devices returns the context's devices.
 func (c *Context) Devices() []*Device { return slices.Clone(c.devices) }
 
+// Platform returns the devices as the floor below knows them.
+func (c *Context) Platform() *roc.Platform { return c.platform }
+
 // Err returns [hsa.ErrClosed] once the context is closed.
 func (c *Context) Err() error { return c.platform.Err() }
 

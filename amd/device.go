@@ -20,6 +20,10 @@ type Device struct {
 	// These have the plain buffers that wait for their stream to be freed.
 	vramOrphans, hostOrphans *Pool
 
+	// guests has the queues by which the device knows of other devices' command buffers.
+	guests     *QueueGroup
+	makeGuests sync.Once
+
 	mu     sync.Mutex
 	groups atomic.Pointer[[]*timeline.Group] // changed under mu
 }
@@ -105,17 +109,22 @@ func (d *Device) ReleaseExcess() (err error) {
 	return err
 }
 
-// FreeAfter frees a buffer of the device once after is complete, without waiting
-// for that.
-func (d *Device) FreeAfter(buffer *roc.Buffer, after Event) error {
+// FreeAfter frees memory of the device once after is complete, without waiting for that.
+func (d *Device) FreeAfter(memory roc.Backing, after Event) error {
+	if block, ok := memory.(*Block); ok {
+		block.freeAfter(after)
+		return nil
+	}
 	_, _ = after.Status() // which gives it a fence, or the program might never see it complete
 	p := d.vramOrphans
-	if buffer.Region().IsHost() {
+	if memory.Span().Memory().Region().IsHost() {
 		p = d.hostOrphans
 	}
 	p.mu.Lock()
 	defer p.unlock()
-	p.usage.Reserved += buffer.Size()
-	p.idle.add(&Block{pool: p, buffer: buffer, freed: after.OrderOnly()})
+	block := newBlock(p, memory)
+	block.freed = after.OrderOnly()
+	p.usage.Reserved += block.size
+	p.idle.add(block)
 	return p.releaseTo(0)
 }

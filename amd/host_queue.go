@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/rocgo/rocgo/roc"
 	"github.com/rocgo/rocgo/roc/timeline"
@@ -21,6 +22,12 @@ type HostQueue struct {
 	device   *Device
 	gpu      *roc.VirtualGPU
 	timeline *timeline.Timeline
+	lane     int                        // 0 unless it serves another queue
+	sides    atomic.Pointer[sideQueues] // nil until it needs any
+}
+
+func newHostQueue(d *Device, gpu *roc.VirtualGPU, lane int) *HostQueue {
+	return &HostQueue{device: d, gpu: gpu, timeline: gpu.Timeline(), lane: lane}
 }
 
 // NewQueue adds a queue to the group. It takes a hardware queue only once it
@@ -30,7 +37,7 @@ func (g *QueueGroup) NewQueue(config roc.QueueConfig) (*HostQueue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &HostQueue{device: g.device, gpu: gpu, timeline: gpu.Timeline()}, nil
+	return newHostQueue(g.device, gpu, 0), nil
 }
 
 // Name returns the queue's label, and a number that no other queue of the context has.
@@ -46,7 +53,7 @@ func (q *HostQueue) Last() Event { return q.timeline.Last() }
 func (q *HostQueue) Predecessors(events []Event) []Event { return q.timeline.Predecessors(events) }
 
 // Close refuses further commands. It does not wait: those enqueued still run.
-func (q *HostQueue) Close() error { return q.gpu.Close() }
+func (q *HostQueue) Close() error { return q.gpu.Close(q.closeSides) }
 
 // Enqueue adds a command that starts when the queue's earlier commands and the
 // events in after are complete. It blocks only while a ring or the host's backlog

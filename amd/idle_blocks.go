@@ -20,17 +20,9 @@ const (
 // idleKey orders blocks by queue, then by size, then by age.
 type idleKey struct{ queue, size, serial uint64 }
 
-func (a idleKey) less(b idleKey) bool {
-	switch {
-	case a.queue != b.queue:
-		return a.queue < b.queue
-	case a.size != b.size:
-		return a.size < b.size
-	}
-	return a.serial < b.serial
-}
+func (k idleKey) order() ordered.Key { return ordered.Key{k.queue, k.size, k.serial} }
 
-func (b *Block) sizeKey() idleKey { return idleKey{size: b.buffer.Size(), serial: b.serial} }
+func (b *Block) sizeKey() idleKey { return idleKey{size: b.size, serial: b.serial} }
 
 func (b *Block) queueKey() idleKey {
 	key := b.sizeKey()
@@ -85,8 +77,8 @@ func (s *idleBlocks) file() {
 		return
 	}
 	if s.ready == nil {
-		s.byQueue = ordered.NewMap[idleKey, Block](idleKey.less)
-		s.ready = ordered.NewMap[idleKey, Block](idleKey.less)
+		s.byQueue = ordered.NewMapBy[idleKey, Block](idleKey.order)
+		s.ready = ordered.NewMapBy[idleKey, Block](idleKey.order)
 		s.lanes = make(map[*timeline.Timeline]*lane)
 	}
 	s.newest = nil
@@ -167,7 +159,7 @@ func (s *idleBlocks) requestFences() (bytes uint64) {
 		for e := l.pending.Front(); e != nil; e = e.Next() {
 			b := e.Value.(*Block)
 			if status, _ := b.freed.Status(); status != Queued {
-				bytes += b.buffer.Size()
+				bytes += b.size
 			}
 		}
 	}
@@ -191,7 +183,7 @@ func (s *idleBlocks) remove(b *Block) {
 // find returns a block of at least size bytes and at most twice that: the smallest that q has
 // freed, or else one that usable accepts. Unless it is thorough, it examines only a few of those.
 func (s *idleBlocks) find(q *HostQueue, size uint64, thorough bool, usable func(*Block) bool) *Block {
-	if b := s.newest; b != nil && b.freed.Timeline() == q.timeline && b.buffer.Size() == size {
+	if b := s.newest; b != nil && b.freed.Timeline() == q.timeline && b.size == size {
 		return b
 	}
 	s.update()
@@ -219,7 +211,7 @@ func firstUsable(blocks ordered.Map[idleKey, Block], keyOf func(*Block) idleKey,
 	from := want
 	for range limit {
 		b := blocks.AtOrAbove(from)
-		if b == nil || keyOf(b).queue != want.queue || b.buffer.Size()-want.size > want.size {
+		if b == nil || keyOf(b).queue != want.queue || b.size-want.size > want.size {
 			break
 		}
 		if usable(b) {

@@ -99,7 +99,7 @@ func (s *shadow) same(other *shadow) bool { return s.image == other.image }
 // current is never true of adopted memory, which others write unannounced.
 func (s *shadow) current() bool {
 	m := s.texels.memory
-	allocated := slices.ContainsFunc(m.buffers, func(b *roc.Buffer) bool { return &b.Memory == s.texels.span.Memory() })
+	allocated := slices.ContainsFunc(m.buffers, func(b roc.Backing) bool { return b.Span().Memory() == s.texels.span.Memory() })
 	version, _ := m.latest()
 	return allocated && version == s.image.shadowVersion
 }

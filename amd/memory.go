@@ -53,7 +53,7 @@ type owner struct {
 	whole   extent
 	copies  map[*Device]*roc.Memory
 	host    hostCopy
-	buffers []*roc.Buffer // all that it has to free
+	buffers []roc.Backing // all that it has to free
 	history history
 	last    Event // of the commands that name it
 	// contents is the last command that has changed any copy. If it fails, so do all that need
@@ -252,7 +252,7 @@ func (m *Memory) Version() (version uint64, lastWriter *Device, err error) {
 }
 
 func (m *Memory) latest() (version uint64, lastWriter *Device) {
-	for _, s := range m.history.segments(m.extent) {
+	for _, s := range m.history.ranges(m.extent) {
 		if s.version > version {
 			version, lastWriter = s.version, s.writer
 		}

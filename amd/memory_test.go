@@ -41,7 +41,7 @@ func TestEveryUseAfterCloseFails(t *testing.T) {
 	ctx, d := t.Context(), q.device
 	m, pool := value(c.NewMemory(MemoryConfig{Size: 64, Region: hsa.HostCoherent})), d.NewPool(PoolConfig{ReleaseThreshold: 1 << 20})
 	mapping, span := value(q.Map(ctx, m, 0, 64, roc.AccessRead)), value(m.On(d))
-	value(pool.Allocate(ctx, q, 64)).Free(Event{})
+	want(t, nil, value(pool.Allocate(ctx, q, 64)).Free())
 	want(t, nil, c.Close())
 	want(t, hsa.ErrClosed, errOf(q.HostBytes(ctx, m, roc.AccessRead)), errOf(m.On(d)), errOf(m.Sub(0, 1)), q.Unmap(ctx, mapping),
 		errOf(span.Map(roc.AccessRead)), errOf(c.NewMemory(MemoryConfig{Size: 1})), errOf(d.Adopt(span.Memory())),

@@ -68,11 +68,13 @@ type Pool struct {
 	closed bool
 }
 
-// A Block is memory of a pool.
+// A Block is memory of a pool. As a [roc.Backing] it may be more than was asked for, and goes back
+// to its pool when it is freed, which must be once for each allocation.
 type Block struct {
-	pool   *Pool
-	buffer *roc.Buffer
-	index  int // while in use: its place in pool.used
+	roc.Backing
+	pool  *Pool
+	size  uint64
+	index int // while in use: its place in pool.used
 
 	// These are for while it is idle.
 	freed   Event         // the last command that may use it
@@ -80,8 +82,9 @@ type Block struct {
 	pending *list.Element // in its lane, or nil
 }
 
-// Memory returns all of the block, which may be more than was asked for.
-func (b *Block) Memory() *roc.Memory { return &b.buffer.Memory }
+func newBlock(p *Pool, memory roc.Backing) *Block {
+	return &Block{Backing: memory, pool: p, size: memory.Span().Size()}
+}
 
 // NewPool returns an empty pool.
 func (d *Device) NewPool(config PoolConfig) *Pool {
@@ -132,7 +135,7 @@ func (p *Pool) Allocate(ctx context.Context, q *HostQueue, size uint64) (*Block,
 		return nil, err
 	}
 	if _, err := q.Join(ctx, b.freed); err != nil {
-		b.Free(b.freed)
+		b.freeAfter(b.freed)
 		return nil, err
 	}
 	return b, nil
@@ -175,7 +178,7 @@ func (p *Pool) DeviceErr() error {
 
 func (p *Pool) use(b *Block) {
 	b.index, p.used = len(p.used), append(p.used, b)
-	p.usage.Used += b.buffer.Size()
+	p.usage.Used += b.size
 }
 
 // NewBuffer allocates the kind of memory that the pool has, but not from the pool.
@@ -190,6 +193,25 @@ func (p *Pool) NewBuffer(size uint64) (*roc.Buffer, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return buffer, p.share(buffer)
+}
+
+// HasPlainVRAM reports whether the pool's kind of memory is that of [roc.Physical], and for its own
+// device alone. Not every driver can map such memory on a peer.
+func (p *Pool) HasPlainVRAM() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.region == hsa.VRAM && len(p.peers) == 0
+}
+
+// Admit lets the pool's device and peers use all that is mapped in a reservation.
+func (p *Pool) Admit(r *roc.Reservation) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	err := r.Share(p.device.gpu)
+	for _, peer := range p.peers {
+		err = errors.Join(err, r.Share(peer.gpu))
+	}
+	return err
 }
 
 // share maps a new buffer on the peers, or frees it.
@@ -212,15 +234,20 @@ func (p *Pool) grow(ctx context.Context, size uint64) (*Block, error) {
 	if err := p.share(buffer); err != nil {
 		return nil, err
 	}
-	b := &Block{pool: p, buffer: buffer}
+	b := newBlock(p, buffer)
 	p.usage.Reserved += size
 	p.use(b)
 	return b, nil
 }
 
-// Free returns the block to its pool. Commands up to after may still use it. It
-// must be called once for each allocation.
-func (b *Block) Free(after Event) {
+// Free returns the block to its pool.
+func (b *Block) Free() error {
+	b.freeAfter(Event{})
+	return nil
+}
+
+// freeAfter is like Free, but commands up to after may still use the block.
+func (b *Block) freeAfter(after Event) {
 	p := b.pool
 	p.mu.Lock()
 	defer p.unlock()
@@ -228,7 +255,7 @@ func (b *Block) Free(after Event) {
 	moved := p.used[last]
 	p.used[b.index], moved.index = moved, b.index
 	p.used[last], p.used = nil, p.used[:last]
-	p.usage.Used -= b.buffer.Size()
+	p.usage.Used -= b.size
 	b.freed = after.OrderOnly()
 	p.idle.add(b)
 	if p.closed {
@@ -241,8 +268,8 @@ func (p *Pool) release(limit func() uint64) (err error) {
 	p.idle.update()
 	for b := p.idle.largestReady(limit()); b != nil; b = p.idle.largestReady(limit()) {
 		p.idle.remove(b)
-		p.usage.Reserved -= b.buffer.Size()
-		err = errors.Join(err, b.buffer.Free())
+		p.usage.Reserved -= b.size
+		err = errors.Join(err, b.Backing.Free())
 	}
 	return err
 }
@@ -345,7 +372,7 @@ func (p *Pool) SetAccess(peer *Device, allow bool) error {
 		return nil
 	}
 	for _, b := range append(p.idle.all(), p.used...) {
-		if err := b.buffer.Share(peer.gpu); err != nil {
+		if err := b.Share(peer.gpu); err != nil {
 			return err
 		}
 	}

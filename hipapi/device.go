@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rocgo/rocgo/amd"
+	"github.com/rocgo/rocgo/hipapi/graph"
 	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/roc"
 )
@@ -14,11 +15,11 @@ const nullLabel = "null"
 
 // A Device is one GPU.
 type Device struct {
-	runtime *Runtime
-	index   int
-	device  *amd.Device
-	gpu     *roc.Device
-	agent   *hsa.Agent
+	runtime  *Runtime
+	index    int
+	device   *amd.Device
+	gpu      *roc.Device
+	inGraphs *graph.Device
 
 	// The null stream is ordered with the streams in blocking, and no others.
 	blocking, others *amd.QueueGroup
@@ -26,15 +27,14 @@ type Device struct {
 
 	defaultPool, hostPool *Pool
 	stackSize             atomic.Uint32
-	// blockingCaptures counts the blocking streams that are being captured.
-	blockingCaptures atomic.Int32
 }
 
 func newDevice(rt *Runtime, index int, device *amd.Device) (*Device, error) {
 	d := &Device{
-		runtime: rt, index: index, device: device, gpu: device.GPU(), agent: device.GPU().Agent(),
+		runtime: rt, index: index, device: device, gpu: device.GPU(),
 		blocking: device.NewQueueGroup(), others: device.NewQueueGroup(),
 	}
+	d.inGraphs = &graph.Device{Queues: device, Index: index, Owner: d}
 	d.stackSize.Store(roc.DefaultStackSize)
 	d.defaultPool = d.newPool(hsa.VRAM, rt.options.devicePool)
 	d.hostPool = d.newPool(hsa.HostCoherent, rt.options.hostPool)
@@ -44,7 +44,7 @@ func newDevice(rt *Runtime, index int, device *amd.Device) (*Device, error) {
 	}
 	queue.SetLabel(nullLabel)
 	d.blocking.SetLeader(queue)
-	d.null = &Stream{device: d, queue: queue}
+	d.null = &Stream{device: d, queue: queue, capture: graph.Stream{Device: d.inGraphs, Null: true}}
 	return d, nil
 }
 
@@ -63,7 +63,7 @@ func (d *Device) Index() int {
 // afresh. Each of those still returns its own failure from its next synchronisation.
 func (d *Device) Synchronize(ctx context.Context) error {
 	return d.callDespiteFault("Device.Synchronize", func() error {
-		if err := d.runtime.captures.refuseSynchronize(d); err != nil {
+		if err := d.runtime.captures.CheckDeviceWait(d.inGraphs); err != nil {
 			return err
 		}
 		return d.synchronized(d.device.Finish(ctx))
@@ -73,7 +73,7 @@ func (d *Device) Synchronize(ctx context.Context) error {
 // WithSpin returns a context whose waits for a GPU keep a CPU busy for up to limit, and
 // then park. The default is 100 µs. Waking a parked wait takes an interrupt and two threads.
 func WithSpin(ctx context.Context, limit time.Duration) context.Context {
-	return hsa.WithSpin(ctx, limit)
+	return roc.WithSpin(ctx, limit)
 }
 
 // synchronized ends every wait of the program's, given its result. This is when
@@ -106,7 +106,7 @@ func (d *Device) StackSize() int {
 // thread that the GPU can run at once, as far as memory allows.
 func (d *Device) SetStackSize(bytes int) error {
 	return d.call("SetStackSize", func() error {
-		if most := int(d.agent.MaxStackSize()); bytes < 0 || bytes > most {
+		if most := int(d.gpu.MaxStackSize()); bytes < 0 || bytes > most {
 			return refuse(ErrInvalidValue, "a stack of %d bytes is outside 0 to %d", bytes, most)
 		}
 		d.stackSize.Store(uint32(bytes))

@@ -17,4 +17,14 @@
 // [*FaultError]. A context ends a wait, never the GPU's work. A call that waits
 // and takes none, such as [Device.HostUnregister], has nothing to wait for after a
 // [Device.Synchronize].
+//
+// # The source
+//
+// Each file is named after its subject:
+//
+//	runtime*, device*  opening, options, properties, peers and faults
+//	memory*            pointers, and each kind of allocation; internal/pointers finds them
+//	stream*            order, launches, copies and events
+//	graph*             the face of package graph, which has the model
+//	module*            code, kernels and their arguments
 package hipapi

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/rocgo/rocgo/amd"
+	"github.com/rocgo/rocgo/hipapi/graph"
 	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/hsa/codeobj"
 	"github.com/rocgo/rocgo/kfd"
@@ -62,10 +63,23 @@ var codes = []struct {
 	{hsa.ErrNotPinnable, ErrInvalidValue},
 	{hsa.ErrNotDMABuf, ErrInvalidValue},
 	{roc.ErrReadOnly, ErrInvalidValue},
+	{roc.ErrMapping, ErrInvalidValue},
 	{roc.ErrFreed, ErrInvalidValue},
 	{roc.ErrOtherDevice, ErrInvalidDevice},
 	{amd.ErrQueueClosed, ErrContextIsDestroyed},
 	{amd.ErrPoolClosed, ErrInvalidValue},
+	{graph.ErrInvalid, ErrInvalidValue},
+	{graph.ErrIllegalState, ErrIllegalState},
+	{graph.ErrNotSupported, ErrNotSupported},
+	{graph.ErrCaptureUnsupported, ErrStreamCaptureUnsupported},
+	{graph.ErrCaptureInvalidated, ErrStreamCaptureInvalidated},
+	{graph.ErrCaptureMerge, ErrStreamCaptureMerge},
+	{graph.ErrCaptureUnmatched, ErrStreamCaptureUnmatched},
+	{graph.ErrCaptureUnjoined, ErrStreamCaptureUnjoined},
+	{graph.ErrCaptureIsolation, ErrStreamCaptureIsolation},
+	{graph.ErrCaptureImplicit, ErrStreamCaptureImplicit},
+	{graph.ErrCaptureWrongThread, ErrStreamCaptureWrongThread},
+	{graph.ErrCapturedEvent, ErrCapturedEvent},
 	{errors.ErrUnsupported, ErrNotSupported},
 }
 
@@ -74,8 +88,8 @@ func (rt *Runtime) wrap(op string, err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return &Error{op, e.Code, e.Err}
 	}
-	if fault, ok := errors.AsType[*hsa.Fault](err); ok {
-		return rt.wrapFault(op, fault)
+	if roc.IsFault(err) {
+		return rt.wrapFault(op, rt.platform.FaultOf(err))
 	}
 	if _, ok := errors.AsType[*codeobj.NoMatchError](err); ok {
 		return &Error{op, ErrNoBinaryForGPU, err}

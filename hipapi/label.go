@@ -87,7 +87,7 @@ func labelSuffix(label string) string {
 }
 
 func (rt *Runtime) labelAt(addr kfd.Addr) string {
-	if a, _ := rt.allocations.find(DevicePtr(addr)); a != nil {
+	if a, _ := rt.allocations.Find(addr); a != nil {
 		return a.label()
 	}
 	return ""

@@ -66,11 +66,11 @@ func (m *Module) Kernel(name string) (k *Kernel, err error) {
 		if name == "" {
 			return refuse(ErrInvalidValue, "the name is empty")
 		}
-		kernel, err := m.program.Kernel(name)
+		kernel, found, err := amd.FindKernel(m.program, name)
 		if err != nil {
 			return err
 		}
-		if kernel == nil {
+		if !found {
 			return refuse(ErrNotFound, "no kernel %q; the module has %s", name, sample(m.program.KernelNames()))
 		}
 		if k, err = newKernel(m.device, kernel); err == nil {
@@ -109,8 +109,7 @@ func (m *Module) Global(name string) (p DevicePtr, size int, err error) {
 		}
 		p, size = DevicePtr(span.Addr()), int(span.Size())
 		if m.globals[p] == nil && size > 0 {
-			m.globals[p] = &allocation{device: m.device, span: span, kind: AllocationExternal}
-			m.device.runtime.allocations.add(m.globals[p])
+			m.globals[p] = m.device.newAllocation(AllocationExternal, roc.Borrowed{Memory: span.Memory()}, span).enter()
 		}
 		return nil
 	})
@@ -132,7 +131,7 @@ func (m *Module) Unload(ctx context.Context) error {
 		err := m.call("Module.Unload", func() error {
 			program, m.program = m.program, nil
 			for _, a := range m.globals {
-				d.runtime.allocations.remove(a)
+				a.leave()
 			}
 			return nil
 		})

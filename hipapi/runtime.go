@@ -9,8 +9,10 @@ import (
 	"sync"
 
 	"github.com/rocgo/rocgo/amd"
-	"github.com/rocgo/rocgo/hsa"
+	"github.com/rocgo/rocgo/hipapi/graph"
+	"github.com/rocgo/rocgo/hipapi/internal/pointers"
 	"github.com/rocgo/rocgo/internal/setting"
+	"github.com/rocgo/rocgo/roc"
 )
 
 // A Runtime is the GPUs of a machine and all that has been made on them. Several
@@ -18,14 +20,14 @@ import (
 type Runtime struct {
 	options     options
 	context     *amd.Context
-	system      *hsa.System
+	platform    *roc.Platform // nil until it is open
 	devices     []*Device
-	allocations allocationTable
+	allocations pointers.Table[allocation]
 	exports     exports
 	wrappings   wrappings
 	peers       peerings
-	captures    captures
-	nearFaults  sync.Map // the *allocation nearest to each page fault, of which a device has only one
+	captures    graph.Captures
+	nearFaults  sync.Map // the *allocation nearest to each roc.Fault of a page, of which a device has only one
 	tracer      *tracer  // nil unless tracing
 
 	launchBlocking bool // each launch waits for its kernel
@@ -42,7 +44,7 @@ type Runtime struct {
 // process, it holds that [*FaultError].
 func Open(opts ...Option) (*Runtime, error) {
 	rt := &Runtime{}
-	rt.allocations.init()
+	rt.allocations.Init()
 	rt.exports.offers = make(map[*allocation]offer)
 	rt.wrappings.open = make(map[*wrapping]struct{})
 	rt.wrappings.borrowed = make(map[*allocation]int)
@@ -76,6 +78,7 @@ func (rt *Runtime) open() error {
 	if rt.context, err = amd.Open(config); err != nil {
 		return err
 	}
+	rt.platform = rt.context.Platform()
 	for index, device := range rt.context.Devices() {
 		d, err := newDevice(rt, index, device)
 		if err != nil {
@@ -87,16 +90,14 @@ func (rt *Runtime) open() error {
 	if index < 0 || index >= len(rt.devices) {
 		return refuse(ErrInvalidDevice, "the default device is %d, and the machine has 0 to %d", index, len(rt.devices)-1)
 	}
-	agent := rt.devices[index].agent
-	agent.Anticipate()
-	rt.system = agent.System()
-	rt.system.SetKernelOutput(rt.options.stdout, rt.options.stderr)
+	gpu := rt.devices[index].gpu
+	gpu.Anticipate()
 	if logger := rt.options.logger; logger != nil {
 		for _, warning := range rt.Warnings() {
 			logger.Warn(warning.Error())
 		}
 	}
-	return agent.Err()
+	return gpu.Err()
 }
 
 // Close abandons unfinished work and releases every allocation, module, stream

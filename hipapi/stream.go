@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rocgo/rocgo/amd"
+	"github.com/rocgo/rocgo/hipapi/graph"
 	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/roc"
 )
@@ -27,7 +28,7 @@ type Stream struct {
 	queue     *amd.HostQueue
 	options   streamOptions
 	destroyed atomic.Bool
-	capture   atomic.Pointer[streamCapture] // nil unless it is being captured
+	capture   graph.Stream
 	stamps    atomic.Pointer[stampBatch]
 }
 
@@ -91,7 +92,7 @@ func (d *Device) NewStream(opts ...StreamOption) (s *Stream, err error) {
 		if o.label != "" {
 			queue.SetLabel(o.label)
 		}
-		s = &Stream{device: d, queue: queue, options: o}
+		s = &Stream{device: d, queue: queue, options: o, capture: graph.Stream{Device: d.inGraphs, Blocking: !o.nonBlocking}}
 		return nil
 	})
 	return s, err
@@ -125,7 +126,7 @@ func (s *Stream) Priority() Priority {
 
 func (s *Stream) isNull() bool { return s == s.device.null }
 
-func (s *Stream) isBlocking() bool { return !s.isNull() && !s.options.nonBlocking }
+func (s *Stream) captures() *graph.Captures { return &s.device.runtime.captures }
 
 func (s *Stream) call(op string, body func() error) error { return s.do(op, needsGPU, body) }
 
@@ -174,18 +175,13 @@ func (s *Stream) Destroy() error {
 			return refuse(ErrInvalidHandle, "the null stream cannot be destroyed")
 		}
 		s.destroyed.Store(true)
-		s.device.runtime.captures.abandon(s)
+		s.captures().Abandon(&s.capture)
 		return s.queue.Close()
 	})
 }
 
 // checkOrder refuses work that the null stream's order would put behind a capture.
-func (s *Stream) checkOrder() error {
-	if s.device.blockingCaptures.Load() == 0 || !s.isNull() {
-		return nil
-	}
-	return s.device.runtime.captures.refuseNullStream(s.device)
-}
+func (s *Stream) checkOrder() error { return s.captures().CheckOrder(&s.capture) }
 
 // ownersWork returns what a blocking copy or fill on the null stream follows on other devices.
 func (s *Stream) ownersWork(c *amd.Command) (after []amd.Event, err error) {
@@ -214,21 +210,33 @@ func (s *Stream) join(event amd.Event) (amd.Event, error) {
 	return s.queue.Join(context.Background(), event)
 }
 
-// add enqueues a command, or makes it a node if the stream is being captured.
-func (s *Stream) add(kind NodeKind, c amd.Command) error {
-	if s.capture.Load() != nil {
-		return s.device.runtime.captures.add(s, work{kind: kind, command: c.Clone()})
+// add enqueues a command, or makes it a node if the stream is being captured. Only then does
+// it call describe, unless that is nil.
+func (s *Stream) add(kind graph.Kind, c *amd.Command, describe func() NodeSpec) error {
+	if !s.capture.InCapture() {
+		return s.enqueue(c)
 	}
+	w := s.device.commandWork(c, nil)
+	w.Kind = kind
+	if describe != nil {
+		w.Spec = describe()
+	}
+	return s.captureWork(w)
+}
+
+func (s *Stream) captureWork(w *graph.Work) error { return s.captures().Add(&s.capture, w) }
+
+func (s *Stream) enqueue(c *amd.Command) error {
 	if err := s.checkOrder(); err != nil {
 		return err
 	}
-	_, err := s.queue.EnqueueShared(context.Background(), &c)
+	_, err := s.queue.EnqueueShared(context.Background(), c)
 	return err
 }
 
 // complete enqueues a command and waits for it.
 func (s *Stream) complete(ctx context.Context, c amd.Command) error {
-	if err := s.device.runtime.captures.refuseWait(s); err != nil {
+	if err := s.captures().CheckWait(&s.capture); err != nil {
 		return err
 	}
 	elsewhere, err := s.ownersWork(&c)
@@ -246,7 +254,7 @@ func (s *Stream) complete(ctx context.Context, c amd.Command) error {
 func (s *Stream) Synchronize(ctx context.Context) error {
 	return s.call("Stream.Synchronize", func() error {
 		d := s.device
-		if err := d.runtime.captures.refuseWait(s); err != nil {
+		if err := s.captures().CheckWait(&s.capture); err != nil {
 			return err
 		}
 		if s.isNull() {
@@ -259,7 +267,7 @@ func (s *Stream) Synchronize(ctx context.Context) error {
 // Query reports whether [Stream.Synchronize] would return at once.
 func (s *Stream) Query() (done bool, err error) {
 	err = s.call("Stream.Query", func() error {
-		if err := s.device.runtime.captures.refuseWait(s); err != nil {
+		if err := s.captures().CheckWait(&s.capture); err != nil {
 			return err
 		}
 		var err error
@@ -274,28 +282,4 @@ func (s *Stream) Query() (done bool, err error) {
 		return err
 	})
 	return done, err
-}
-
-// LaunchHostFunc calls f on another goroutine once the stream's earlier work is
-// complete, and holds its later work until f returns. Other streams go on. f may
-// call the runtime, but a call that waits for this stream, such as [Device.Free],
-// never returns. If earlier work or the device fails, or the runtime closes first, f is not called.
-func (s *Stream) LaunchHostFunc(f func()) error {
-	return s.call("LaunchHostFunc", func() error {
-		c, err := hostCommand(f)
-		if err != nil {
-			return err
-		}
-		return s.add(NodeHost, c)
-	})
-}
-
-func hostCommand(f func()) (amd.Command, error) {
-	if f == nil {
-		return amd.Command{}, refuse(ErrInvalidValue, "the function is nil")
-	}
-	return amd.HostFunc(func() error {
-		f()
-		return nil
-	}), nil
 }

@@ -68,7 +68,7 @@ func (p Priority) driverValue() kfd.QueuePriority {
 }
 
 // A ComputeQueue is a ring of AQL packets that the command processor runs in
-// order: each packet starts when all before it have completed.
+// order: each packet starts when all before it have completed, except after [ComputeQueue.DispatchBeside].
 //
 // One goroutine at a time may write. It checks for room, adds packets and rings.
 // The GPU may start a packet as soon as it is added, and is only sure to after

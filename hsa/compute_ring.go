@@ -13,12 +13,16 @@ const stepPackets = 5
 
 // HasRoom reports whether the writer can add a dispatch with its reservations, a code
 // invalidation and two barriers.
-func (q *ComputeQueue) HasRoom() bool {
-	if q.written+stepPackets > q.limit {
+func (q *ComputeQueue) HasRoom() bool { return q.HasRoomFor(1) }
+
+// HasRoomFor is like [ComputeQueue.HasRoom] for several dispatches, of which only one reserves anything.
+func (q *ComputeQueue) HasRoomFor(dispatches int) bool {
+	needed := q.written + stepPackets + uint64(dispatches-1)
+	if needed > q.limit {
 		// One slot stays empty, so that a full ring never looks like an empty one.
 		q.limit = q.control.Load64(queueReadIndex) + ComputeRingPackets - 1
 	}
-	return q.written+stepPackets <= q.limit
+	return needed <= q.limit
 }
 
 // AwaitRoom blocks until [ComputeQueue.HasRoom] would be true. Any goroutine may

@@ -53,9 +53,10 @@ const (
 
 type header uint16
 
-// newHeader always sets the barrier bit, without which packets overlap.
+// barrierBit keeps a packet from starting before all earlier ones are complete.
+const barrierBit header = 1 << 8
+
 func newHeader(packetType header, acquire, release Scope) header {
-	const barrierBit = 1 << 8
 	return packetType | barrierBit | header(acquire)<<9 | header(release)<<11
 }
 
@@ -98,6 +99,24 @@ func (q *ComputeQueue) InvalidateCode() {
 // which is [Kernarg] memory of the kernel's size and alignment and must stay
 // untouched until the kernel is done. The kernel's stores are released at agent scope.
 func (q *ComputeQueue) Dispatch(d *Dispatch, kernargs kfd.Mapped, acquire Scope) {
+	q.dispatch(d, kernargs, newHeader(packetDispatch, q.atLeast(acquire), ScopeAgent))
+}
+
+// DispatchBeside is like [ComputeQueue.Dispatch], but d starts as soon as the packet before it
+// has started, and counts on the acquire of the last Dispatch. If d makes the queue's scratch grow,
+// [ComputeQueue.ReserveScratch] has put a barrier between the two.
+func (q *ComputeQueue) DispatchBeside(d *Dispatch, kernargs kfd.Mapped) {
+	q.dispatch(d, kernargs, newHeader(packetDispatch, q.atLeast(ScopeAgent), ScopeAgent)&^barrierBit)
+}
+
+func (q *ComputeQueue) atLeast(acquire Scope) Scope {
+	if q.agent.traits.alwaysAcquireSystem {
+		return ScopeSystem
+	}
+	return acquire
+}
+
+func (q *ComputeQueue) dispatch(d *Dispatch, kernargs kfd.Mapped, h header) {
 	copy(kernargs, d.args)
 	if offset := d.kernel.queuePointer; offset >= 0 {
 		binary.LittleEndian.PutUint64(kernargs[offset:], uint64(q.control.Addr()))
@@ -107,10 +126,7 @@ func (q *ComputeQueue) Dispatch(d *Dispatch, kernargs kfd.Mapped, acquire Scope)
 			h.putArgs(d.kernel, kernargs)
 		}
 	}
-	if q.agent.traits.alwaysAcquireSystem {
-		acquire = ScopeSystem
-	}
 	p := d.packet
 	p.put64(dispatchKernargs, uint64(kernargs.Addr()))
-	q.publish(q.reserve(), &p, newHeader(packetDispatch, acquire, ScopeAgent))
+	q.publish(q.reserve(), &p, h)
 }

@@ -42,8 +42,8 @@ type scratch struct {
 	repeats, repeatedAt uint64
 }
 
-// NeedsScratch reports whether the dispatch uses its queue's private memory.
-func (d *Dispatch) NeedsScratch() bool { return d.waveScratch > 0 }
+// ScratchSize returns the bytes of its queue's private memory that each wave of the dispatch uses.
+func (d *Dispatch) ScratchSize() uint64 { return d.waveScratch }
 
 // ReserveScratch makes sure that the queue has enough private memory for d by
 // the time d runs. It may add one packet.

@@ -1,7 +1,6 @@
 package hsa
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
@@ -31,7 +30,7 @@ type piece struct {
 
 func (p *piece) end() kfd.Addr { return p.addr + kfd.Addr(p.size) }
 
-func newUserPages() userPages { return userPages{pieces: ordered.NewMap[kfd.Addr, piece](cmp.Less)} }
+func newUserPages() userPages { return userPages{pieces: ordered.NewMap[kfd.Addr, piece]()} }
 
 // within returns the pieces that a range touches, in order.
 func (u *userPages) within(start, end kfd.Addr) (found []*piece) {

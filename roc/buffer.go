@@ -182,19 +182,9 @@ func (d *Device) Import(file *os.File, offset, size uint64) (*Buffer, error) {
 	})
 	if err == nil && !b.block.IsOwnVRAM() {
 		b.setExposed(true)
-		d.NoteSharing()
+		d.noteSharing()
 	}
 	return b, err
-}
-
-// NewPhysical allocates as [hsa.Agent.AllocatePhysical] does, with the device's
-// caches to fall back on.
-func (d *Device) NewPhysical(size uint64) (p *hsa.Physical, err error) {
-	err = d.withReclaim(context.Background(), func() (err error) {
-		p, err = d.agent.AllocatePhysical(size)
-		return err
-	})
-	return p, err
 }
 
 // Export returns a dma-buf, which the caller must close, and the

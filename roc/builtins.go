@@ -108,7 +108,7 @@ func (v *VirtualGPU) launchBuiltin(ctx context.Context, which builtinKernel, gro
 		binary.LittleEndian.PutUint64(value[:], args[i])
 		copy(d.Args()[arg.Offset:], value[:arg.Size])
 	}
-	return v.Launch(ctx, d)
+	return v.Launch(ctx, Dispatch{Dispatch: d})
 }
 
 func ceilDiv(n, unit uint64) uint64 { return (n + unit - 1) / unit }

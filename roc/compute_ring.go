@@ -17,6 +17,12 @@ const (
 	// argAlign is also left free at the end of a chunk, since a scalar load may
 	// read past the last argument.
 	argAlign = 64
+
+	// maxGroup is the most kernels that are sure to start side by side.
+	maxGroup = 64
+	// stepsOfGroup is the packets that can come before a group's kernels: the barriers for
+	// arguments, scratch and waits, and a code invalidation.
+	stepsOfGroup = 4
 )
 
 // computeRing is a hardware compute queue and its argument space, shared by any
@@ -99,7 +105,7 @@ func (r *computeRing) reserve(d *hsa.Dispatch) (kfd.Mapped, error) {
 	if !r.queue.HasRoom() {
 		return nil, timeline.ErrBusy
 	}
-	size, align := uint32(len(d.Args())), max(kernel.Info().ArgAlign, argAlign)
+	size, align := uint32(len(d.Args())), argAlignOf(d)
 	start := (r.chunkUsed + align - 1) &^ (align - 1)
 	if start+size+argAlign > argChunkSize {
 		if err := r.nextChunk(); err != nil {
@@ -112,6 +118,35 @@ func (r *computeRing) reserve(d *hsa.Dispatch) (kfd.Mapped, error) {
 		return nil, err
 	}
 	return r.args.Bytes()[r.chunk*argChunkSize+int(start):], r.queue.ReserveHostcalls(d)
+}
+
+func argAlignOf(d *hsa.Dispatch) uint32 { return max(d.Kernel().Info().ArgAlign, argAlign) }
+
+// reserveGroup prepares for the first few dispatches that run side by side, so that no barrier
+// and no wait for room comes between them. It returns their number, and the one that must go
+// first: scratch can be replaced only while none of them runs.
+func (r *computeRing) reserveGroup(dispatches []Dispatch) (count, first int, err error) {
+	bytes := uint32(argAlign)
+	for i, d := range dispatches[:min(len(dispatches), maxGroup)] {
+		more := uint32(len(d.Args())) + argAlignOf(d.Dispatch)
+		if i > 0 && (!d.Beside || bytes+more > argChunkSize) {
+			break
+		}
+		if err := r.queue.ReserveHostcalls(d.Dispatch); err != nil {
+			return 0, 0, err
+		}
+		if d.ScratchSize() > dispatches[first].ScratchSize() {
+			first = i
+		}
+		count, bytes = count+1, bytes+more
+	}
+	if !r.queue.HasRoomFor(count + stepsOfGroup) {
+		return 0, 0, timeline.ErrBusy
+	}
+	if r.chunkUsed+bytes > argChunkSize {
+		err = r.nextChunk()
+	}
+	return count, first, err
 }
 
 func (r *computeRing) nextChunk() error {
@@ -131,13 +166,13 @@ func (r *computeRing) nextChunk() error {
 		done.Release()
 		r.chunkDone[next] = nil
 	}
-	r.chunk = next
+	r.chunk, r.chunkUsed = next, 0
 	return nil
 }
 
-// dispatch adds d, after whatever the caches need. stale says that something
-// other than this GPU's kernels may have written its inputs.
-func (r *computeRing) dispatch(d *hsa.Dispatch, args kfd.Mapped, stale bool, command timeline.Ref) {
+// refresh adds what the caches need before the next kernel, and returns that one's acquire. stale
+// says that something other than this GPU's kernels may have written its inputs.
+func (r *computeRing) refresh(stale bool) hsa.Scope {
 	if loads := r.device.codeLoads.Load(); loads != r.codeLoads {
 		r.queue.InvalidateCode()
 		r.codeLoads, stale = loads, true
@@ -145,12 +180,19 @@ func (r *computeRing) dispatch(d *hsa.Dispatch, args kfd.Mapped, stale bool, com
 	if transfers := r.device.platform.transfers.Load(); transfers != r.transfers {
 		r.transfers, stale = transfers, true
 	}
-	acquire := hsa.ScopeAgent
 	if stale {
-		acquire = hsa.ScopeSystem
+		return hsa.ScopeSystem
 	}
+	return hsa.ScopeAgent
+}
+
+func (r *computeRing) dispatch(d Dispatch, args kfd.Mapped, acquire hsa.Scope, command timeline.Ref) {
 	index := r.queue.Written()
 	r.launches[index%hsa.ComputeRingPackets] = launch{index, d.Kernel(), command}
-	r.queue.Dispatch(d, args, acquire)
-	r.scratch.unfenced = r.scratch.unfenced || d.NeedsScratch()
+	if d.Beside {
+		r.queue.DispatchBeside(d.Dispatch, args)
+	} else {
+		r.queue.Dispatch(d.Dispatch, args, acquire)
+	}
+	r.scratch.unfenced = r.scratch.unfenced || d.ScratchSize() > 0
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/roc/timeline"
@@ -28,7 +29,7 @@ type Device struct {
 	// empty the instruction caches.
 	codeLoads atomic.Uint64
 
-	sharing atomic.Bool // see NoteSharing
+	sharing atomic.Bool // see noteSharing
 
 	mu        sync.Mutex
 	timelines map[*timeline.Timeline]struct{} // until they are closed and complete
@@ -51,6 +52,19 @@ func newDevice(p *Platform, index int, agent *hsa.Agent) *Device {
 // UtilityWork returns the group of the runtime's own timelines, whose copies may still use a
 // caller's memory after its context has ended.
 func (d *Device) UtilityWork() *timeline.Group { return &d.utility }
+
+// Anticipate says that the device is about to be used, so that its slow first steps can begin.
+func (d *Device) Anticipate() { d.agent.Anticipate() }
+
+// Elapsed returns the time between two of the device's stamps.
+func (d *Device) Elapsed(from, to *Stamp) (time.Duration, error) {
+	return d.agent.Elapsed(from.Time, to.Time)
+}
+
+// WithSpin returns a context whose waits for a GPU keep a CPU busy for up to limit, and then park.
+func WithSpin(ctx context.Context, limit time.Duration) context.Context {
+	return hsa.WithSpin(ctx, limit)
+}
 
 // Agent returns the GPU as the floor below knows it.
 func (d *Device) Agent() *hsa.Agent { return d.agent }

@@ -54,6 +54,7 @@ func (h *hardware) MarkStale() { h.stale = true }
 
 func (h *hardware) Detach() {
 	if h.ring != nil {
+		h.lanes[h.lane].CompareAndSwap(h.ring, nil)
 		h.ring.pool.release(h.ring)
 		h.ring = nil
 	}

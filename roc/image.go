@@ -164,6 +164,15 @@ func (i *Image) View(format hsa.ImageFormat) (*Image, error) { return i.view(for
 // Free gives up the image and all its views. No queued work may use them any more.
 func (i *Image) Free() error { return i.free() }
 
+// Span returns the image's texels.
+func (i *Image) Span() Span { return i.texels }
+
+// Resolve returns a part of the texels as it is.
+func (i *Image) Resolve(_ *Device, part Span) (Span, error) { return part, nil }
+
+// Share lets a peer's commands reach the texels.
+func (i *Image) Share(peer *Device) error { return i.texels.memory.Share(peer) }
+
 // Shape returns what the image holds.
 func (i *Image) Shape() hsa.ImageShape {
 	shape := i.shape

@@ -4,13 +4,19 @@ import (
 	"context"
 
 	"github.com/rocgo/rocgo/hsa"
-	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/roc/timeline"
 )
 
-// Launch runs kernels one after the other, and rings the doorbell once for all
-// that fit in the ring. The dispatches are free for reuse when it returns.
-func (v *VirtualGPU) Launch(ctx context.Context, dispatches ...*hsa.Dispatch) error {
+// A Dispatch is one of the kernels of a [VirtualGPU.Launch].
+type Dispatch struct {
+	*hsa.Dispatch
+	// Beside lets it run side by side with the one before it. The next without Beside waits for both.
+	Beside bool
+}
+
+// Launch runs kernels in order, and rings the doorbell once for all that fit in the ring. The
+// dispatches are free for reuse when it returns.
+func (v *VirtualGPU) Launch(ctx context.Context, dispatches ...Dispatch) error {
 	for r := new(retrier); ; {
 		added, err := v.addDispatches(dispatches)
 		if err == nil {
@@ -23,7 +29,7 @@ func (v *VirtualGPU) Launch(ctx context.Context, dispatches ...*hsa.Dispatch) er
 	}
 }
 
-func (v *VirtualGPU) addDispatches(dispatches []*hsa.Dispatch) (added int, err error) {
+func (v *VirtualGPU) addDispatches(dispatches []Dispatch) (added int, err error) {
 	if err := v.device.Err(); err != nil {
 		return 0, err
 	}
@@ -34,23 +40,47 @@ func (v *VirtualGPU) addDispatches(dispatches []*hsa.Dispatch) (added int, err e
 	if err != nil {
 		return 0, err
 	}
-	v.stale = v.stale || v.device.platform.exposed.Load() > 0
-	r := v.ring
+	r, command := v.ring, v.timeline.Ref()
 	r.mu.Lock()
+	// The kernels from start to end run side by side, and the one at leader goes first.
+	start, leader, end := 0, 0, 0
 	for ; added < len(dispatches); added++ {
-		var args kfd.Mapped
-		if args, err = r.reserve(dispatches[added]); err != nil {
+		d := dispatches[added]
+		if added >= end && added+1 < len(dispatches) && dispatches[added+1].Beside {
+			if end, leader, err = r.reserveGroup(dispatches[added:]); err != nil {
+				break
+			}
+			start, leader, end = added, added+leader, added+end
+			d.Dispatch = dispatches[leader].Dispatch
+		} else if added == leader {
+			d.Dispatch = dispatches[start].Dispatch
+		}
+		args, failure := r.reserve(d.Dispatch)
+		if failure != nil {
+			err = failure
 			break
 		}
+		acquire := hsa.ScopeAgent
 		if added == 0 {
-			if len(after) > 0 {
-				r.queue.Barrier(new(signalList).of(after), hsa.ScopeNone, nil)
-			}
-			v.timeline.AddKernel()
+			acquire = v.beginKernels(after, d.Beside)
 		}
-		r.dispatch(dispatches[added], args, v.stale, v.timeline.Ref())
-		v.stale = false
+		r.dispatch(d, args, acquire, command)
 	}
 	r.unlock()
 	return added, err
+}
+
+// beginKernels adds the waits and cache operations that are due, and returns the first kernel's
+// acquire. One that goes on beside an earlier kernel needs none.
+func (v *VirtualGPU) beginKernels(after []timeline.Signal, beside bool) hsa.Scope {
+	if len(after) > 0 {
+		v.ring.queue.Barrier(new(signalList).of(after), hsa.ScopeNone, nil)
+	}
+	v.timeline.AddKernel()
+	if beside {
+		return hsa.ScopeAgent
+	}
+	stale := v.stale || v.device.platform.exposed.Load() > 0
+	v.stale = false
+	return v.ring.refresh(stale)
 }

@@ -37,17 +37,18 @@ const (
 // Memory is a range of addresses that a device can use. It owns nothing unless it is
 // part of a [Buffer]. Its methods, and those of a [Span], are safe for concurrent use.
 type Memory struct {
-	device   *Device
-	block    *hsa.Block // nil if the runtime has not mapped it
-	cpu      kfd.Mapped // nil unless it is host memory
-	addr     kfd.Addr
-	size     uint64
-	region   hsa.Region
-	kind     Kind
-	readOnly bool
-	freed    atomic.Bool
-	exposed  atomic.Bool               // it counts in Platform.exposed
-	target   atomic.Pointer[mapTarget] // made by the first indirect map
+	device      *Device
+	block       *hsa.Block   // nil unless it is a buffer's
+	reservation *Reservation // nil unless it is one's
+	cpu         kfd.Mapped   // nil unless it is host memory
+	addr        kfd.Addr
+	size        uint64
+	region      hsa.Region
+	kind        Kind
+	readOnly    bool
+	freed       atomic.Bool
+	exposed     atomic.Bool               // it counts in Platform.exposed
+	target      atomic.Pointer[mapTarget] // made by the first indirect map
 }
 
 // Given returns memory at an address that the device has mapped already, by
@@ -96,13 +97,16 @@ func (m *Memory) Share(peer *Device) error {
 	if m.ReachableFrom(peer) {
 		return nil
 	}
+	if m.reservation != nil {
+		return m.reservation.Share(peer)
+	}
 	if m.block == nil {
 		return fmt.Errorf("%w: the runtime did not map %#x", hsa.ErrNoPeerAccess, uint64(m.addr))
 	}
 	if err := m.block.Share(peer.agent); err != nil {
 		return err
 	}
-	peer.NoteSharing()
+	peer.noteSharing()
 	return nil
 }
 
@@ -118,19 +122,25 @@ func (m *Memory) setExposed(exposed bool) {
 // isCoherentHost reports whether the CPU sees a kernel's stores with no fence.
 func (m *Memory) isCoherentHost() bool { return m.region.IsHost() && !m.exposed.Load() }
 
-// NoteSharing says that the device has mapped a peer's VRAM, which its kernels can
+// noteSharing says that the device has mapped a peer's VRAM, which its kernels can
 // then write behind that one's L2.
-func (d *Device) NoteSharing() { d.sharing.Store(true) }
+func (d *Device) noteSharing() { d.sharing.Store(true) }
 
 // ReachableFrom reports whether a device can use the memory directly.
 func (m *Memory) ReachableFrom(d *Device) bool {
-	return d == m.device || m.region.IsHost() || m.block != nil && m.block.MappedOn(d.agent)
+	switch {
+	case d == m.device || m.region.IsHost():
+		return true
+	case m.reservation != nil:
+		return m.reservation.isSharedWith(d)
+	}
+	return m.block != nil && m.block.MappedOn(d.agent)
 }
 
 // reach shares a peer's memory with the device where they have a link, and reports
 // whether the device can use it.
 func (d *Device) reach(m *Memory) bool {
-	return m == nil || m.ReachableFrom(d) || d.agent.CanReach(m.device.agent) && m.Share(d) == nil
+	return m == nil || m.ReachableFrom(d) || d.CanReach(m.device) && m.Share(d) == nil
 }
 
 // Span returns all of the memory.

@@ -2,6 +2,7 @@ package roc
 
 import (
 	"cmp"
+	"io"
 	"log/slog"
 	"slices"
 	"sync/atomic"
@@ -44,6 +45,8 @@ type Config struct {
 	CacheSize int64
 	// Logger, unless nil, is told when a device settles for second best.
 	Logger *slog.Logger
+	// Stdout and Stderr get what kernels print. Nil is that stream of the process.
+	Stdout, Stderr io.Writer
 	// Reclaim, unless nil, is asked to free what it can of a device's VRAM, or else of system
 	// memory, before the device reports that it is out of that. It returns the bytes that it has
 	// freed, and those that it can free once submitted work is complete. It is called with no
@@ -103,6 +106,7 @@ func Open(config Config) (*Platform, error) {
 	if err := system.Restrict("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"); err != nil {
 		return nil, err
 	}
+	system.SetKernelOutput(config.Stdout, config.Stderr)
 	config.CacheSize = max(cmp.Or(config.CacheSize, defaultCacheSize), 0)
 	p := &Platform{config: config, system: system}
 	for index, agent := range system.Agents() {
@@ -113,6 +117,15 @@ func Open(config Config) (*Platform, error) {
 
 // Devices returns the usable GPUs.
 func (p *Platform) Devices() []*Device { return slices.Clone(p.devices) }
+
+// Find returns the index of the device that a name stands for, as [hsa.System.Find] does.
+func (p *Platform) Find(name string) (int, error) { return p.system.Find(name) }
+
+// Skipped returns the GPUs that are unusable or hidden.
+func (p *Platform) Skipped() []hsa.Skipped { return p.system.Skipped() }
+
+// Warnings returns what ROCm's environment variables ask for and do not get.
+func (p *Platform) Warnings() []error { return p.system.Warnings() }
 
 // Err returns [hsa.ErrClosed] once the platform is halted.
 func (p *Platform) Err() error { return p.system.Err() }

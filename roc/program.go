@@ -120,7 +120,7 @@ func (v *VirtualGPU) initialize(ctx context.Context, executable *hsa.Executable,
 	if err := dispatch.Set(kernel, hsa.Shape{Groups: one, GroupSize: one, Stack: DefaultStackSize}); err != nil {
 		return err
 	}
-	return v.Launch(ctx, &dispatch)
+	return v.Launch(ctx, Dispatch{Dispatch: &dispatch})
 }
 
 // KernelNames returns the names of the program's kernels, in no order.

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rocgo/rocgo/hsa"
@@ -44,35 +46,67 @@ const (
 	maxIdleRings = 16
 )
 
-// acquire returns an unused ring, a new one, or else the least shared.
-func (p *ringPool) acquire(config QueueConfig) (*computeRing, error) {
+// MaxLanes is the most rings of a device that one command spreads over.
+const MaxLanes = 4
+
+// laneRings has the ring of each lane of a virtual GPU, or nil.
+type laneRings [MaxLanes]atomic.Pointer[computeRing]
+
+func (l *laneRings) contains(r *computeRing) bool {
+	for i := range l {
+		if l[i].Load() == r {
+			return true
+		}
+	}
+	return false
+}
+
+// Rings returns the most compute rings of one kind that the device makes.
+func (d *Device) Rings() int { return d.platform.config.HardwareQueues }
+
+// acquire returns the ring of a lane.
+func (p *ringPool) acquire(config QueueConfig, lanes *laneRings, lane int) (r *computeRing, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	r = lanes[lane].Load()
+	if !slices.Contains(p.rings, r) {
+		if r, err = p.choose(config, lanes); err != nil {
+			return nil, err
+		}
+		lanes[lane].Store(r)
+	}
+	r.users++
+	return r, nil
+}
+
+// choose returns an unused ring, a new one, or else the least shared. It avoids those of other lanes.
+func (p *ringPool) choose(config QueueConfig, lanes *laneRings) (*computeRing, error) {
 	var best *computeRing
-	count := 0
+	count, least := 0, math.MaxInt
 	for _, r := range p.rings {
 		if !r.config.equal(config) {
 			continue
 		}
 		count++
-		if best == nil || r.users < best.users {
-			best = r
+		load := r.users
+		if lanes.contains(r) {
+			load += math.MaxInt32
+		}
+		if load < least {
+			best, least = r, load
 		}
 	}
 	device := p.domain.device
-	if best == nil || best.users > 0 && count < device.platform.config.HardwareQueues && time.Since(p.refused) > refusalPause {
-		switch r, err := p.add(config); {
-		case err == nil:
-			best = r
-		case best == nil:
-			return nil, err
-		default:
-			p.refused = time.Now()
-			device.warn("no further compute queue, so streams share one", slog.Any("cause", err))
-		}
+	if best != nil && (least == 0 || count >= device.Rings() || time.Since(p.refused) <= refusalPause) {
+		return best, nil
 	}
-	best.users++
-	return best, nil
+	r, err := p.add(config)
+	if err != nil && best != nil {
+		p.refused = time.Now()
+		device.warn("no further compute queue, so streams share one", slog.Any("cause", err))
+		return best, nil
+	}
+	return r, err
 }
 
 func (p *ringPool) add(config QueueConfig) (*computeRing, error) {

@@ -21,6 +21,9 @@ type VirtualGPU struct {
 	device   *Device
 	config   QueueConfig
 	timeline *timeline.Timeline
+	lane     int
+	lanes    *laneRings // ownLanes, or those of the virtual GPU that it is a lane of
+	ownLanes laneRings
 
 	// The timeline's lock guards these.
 	ring    *computeRing // nil until first needed, and after a fault
@@ -40,17 +43,31 @@ func (d *Device) NewVirtualGPU(config QueueConfig, group *timeline.Group) (*Virt
 			return nil, err
 		}
 	}
-	return d.newVirtualGPU(config, group, d.platform.streams.Add(1)), nil
+	return d.newVirtualGPU(config, timeline.Config{Group: group, ID: d.platform.streams.Add(1)}), nil
 }
 
-func (d *Device) newVirtualGPU(config QueueConfig, group *timeline.Group, id uint64) *VirtualGPU {
+// NewLane is for any goroutine. It returns a virtual GPU of any device that carries out parts of
+// v's commands, under v's name. On v's device lane 0 has v's ring, and lanes up to [MaxLanes] each
+// have another, as far as there are rings.
+func (v *VirtualGPU) NewLane(d *Device, lane int, group *timeline.Group) *VirtualGPU {
+	side := d.newVirtualGPU(QueueConfig{Priority: v.config.Priority}, timeline.Config{Group: group, Serves: v.timeline})
+	side.lane = lane
+	if d == v.device {
+		side.config, side.lanes = v.config, v.lanes
+	}
+	return side
+}
+
+func (d *Device) newVirtualGPU(config QueueConfig, t timeline.Config) *VirtualGPU {
 	v := &VirtualGPU{device: d, config: config}
-	v.timeline = timeline.New(timeline.Config{Hardware: (*hardware)(v), GPU: d.index, ID: id, Group: group})
+	v.lanes = &v.ownLanes
+	t.Hardware, t.GPU = (*hardware)(v), d.index
+	v.timeline = timeline.New(t)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.timelines[v.timeline] = struct{}{}
-	if group != nil {
-		d.groups[group] = struct{}{}
+	if t.Group != nil {
+		d.groups[t.Group] = struct{}{}
 	}
 	return v
 }
@@ -59,10 +76,8 @@ func (d *Device) newVirtualGPU(config QueueConfig, group *timeline.Group, id uin
 func (v *VirtualGPU) Timeline() *timeline.Timeline { return v.timeline }
 
 // Close is for any goroutine. It refuses further commands, and gives up the hardware queue once
-// the earlier ones are complete. It does not wait.
-func (v *VirtualGPU) Close() error { return v.closeThen(func() {}) }
-
-func (v *VirtualGPU) closeThen(done func()) error {
+// the earlier ones are complete, and then calls done. It does not wait.
+func (v *VirtualGPU) Close(done func()) error {
 	return v.timeline.Close(func() {
 		d := v.device
 		d.mu.Lock()
@@ -75,7 +90,7 @@ func (v *VirtualGPU) closeThen(done func()) error {
 // onUtilityQueue runs work on a virtual GPU of its own, and waits for that. After an error it
 // calls undo, unless that is nil, once nothing of the work is left on the GPU.
 func (d *Device) onUtilityQueue(ctx context.Context, work func(*VirtualGPU) error, undo func()) error {
-	v := d.newVirtualGPU(QueueConfig{}, &d.utility, 0)
+	v := d.newVirtualGPU(QueueConfig{}, timeline.Config{Group: &d.utility})
 	event, err := v.timeline.Acquire(ctx)
 	if err == nil {
 		if err = work(v); err == nil {
@@ -87,7 +102,7 @@ func (d *Device) onUtilityQueue(ctx context.Context, work func(*VirtualGPU) erro
 	if err == nil || undo == nil {
 		undo = func() {}
 	}
-	return errors.Join(err, v.closeThen(undo))
+	return errors.Join(err, v.Close(undo))
 }
 
 // retry repeats a step while the hardware is busy, or memory is short and can be reclaimed.
@@ -127,10 +142,13 @@ func (r *retrier) recover(ctx context.Context, v *VirtualGPU, err error) error {
 // bindRing gives the virtual GPU its compute ring.
 func (v *VirtualGPU) bindRing() (err error) {
 	if v.ring == nil {
-		v.ring, err = v.device.domain.Load().rings.acquire(v.config)
+		v.ring, err = v.device.domain.Load().rings.acquire(v.config, v.lanes, v.lane)
 	}
 	return err
 }
+
+// MarkStale says that the next kernel may read what the CPU or another GPU has written.
+func (v *VirtualGPU) MarkStale() { v.stale = true }
 
 // A Stamp receives the GPU's time at a mark. Read it once the mark's command has
 // completed.

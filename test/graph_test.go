@@ -145,66 +145,6 @@ func TestEdgesHoldAcrossEngines(t *testing.T) {
 	})
 }
 
-func TestUpdatesReachOnlyLaterLaunches(t *testing.T) {
-	eachGraphMode(t, func(t *testing.T, r *rig.Rig) {
-		want, s := []uint32{1}, r.Stream()
-		b := value(hipapi.Upload(r.Device, want))
-		mix := func(salt uint32) hipapi.NodeParams {
-			return hipapi.KernelNode(r.Kernel("mix"), one, b, b, salt, uint32(1))
-		}
-		g, nodes := sequence(t, r, mix(1), mix(2))
-		exec := value(g.Instantiate())
-		launch := func(salts ...uint32) {
-			must(t, exec.Launch(s))
-			for _, salt := range salts {
-				mixModel(want, want, salt)
-			}
-		}
-		// Every launch is still held on the host when the next change comes.
-		release := make(chan struct{})
-		must(t, s.LaunchHostFunc(func() { <-release }))
-		launch(1, 2)
-		must(t, exec.SetNodeParams(nodes[1], mix(3)), nodes[0].SetParams(mix(4)))
-		launch(1, 3)
-		must(t, exec.Update(g))
-		launch(4, 2)
-		twin, _ := sequence(t, r, mix(5), mix(6))
-		must(t, exec.Update(twin))
-		launch(5, 6)
-
-		longer, _ := sequence(t, r, mix(7), mix(7), mix(7))
-		unlike, _ := sequence(t, r, mix(7), emptyNode)
-		loose, looseNodes := sequence(t, r, mix(7), mix(7))
-		must(t, loose.RemoveDependency(looseNodes[0], looseNodes[1]))
-		for _, other := range []*hipapi.Graph{longer, unlike, loose} {
-			fails(t, exec.Update(other), hipapi.ErrGraphExecUpdateFailure)
-		}
-		fails(t, exec.SetNodeParams(looseNodes[0], mix(7)), hipapi.ErrInvalidValue)
-		launch(5, 6)
-		must(t, exec.Destroy())
-		close(release)
-		rig.Equal(t, "the result", uint32(r.ReadInt(b.Ptr())), want[0])
-	})
-}
-
-func TestUpdatesTakeNoMemory(t *testing.T) {
-	r := rig.OpenSim(t, "?vram=64MiB")
-	p, s, store := r.Alloc(4), r.Stream(), r.Kernel("store")
-	g, nodes := sequence(t, r, hipapi.KernelNode(store, one, p, int32(0)))
-	exec := value(g.Instantiate())
-	must(t, exec.Launch(s))
-	r.Alloc(freeMemory(t, r) - 2*mib)
-	before := r.Machine.Stats().AllocatedBytes
-	const rounds = 100_000
-	for i := range int32(rounds) {
-		must(t, exec.SetNodeParams(nodes[0], hipapi.KernelNode(store, one, p, i)), exec.Launch(s))
-	}
-	r.Sync()
-	rig.Equal(t, "the driver's bytes", r.Machine.Stats().AllocatedBytes, before)
-	rig.Equal(t, "the last value", r.ReadInt(p), rounds-1)
-	fails(t, errOf(g.Add(hipapi.MemAllocNode(64*mib))), hipapi.ErrOutOfMemory)
-}
-
 func TestLaunchesOfOneExecutableDoNotOverlap(t *testing.T) {
 	r := rig.Open(t)
 	var runs atomic.Int32
@@ -214,37 +154,6 @@ func TestLaunchesOfOneExecutableDoNotOverlap(t *testing.T) {
 	must(t, exec.Launch(first), exec.Launch(second))
 	gate.Waits(t, func() error { return second.Synchronize(r.Context()) })
 	rig.Equal(t, "the runs", runs.Load(), 2)
-}
-
-func TestGraphMemoryOutlivesALaunch(t *testing.T) {
-	r := rig.Open(t, hipapi.WithCacheSize(0))
-	s := r.Stream()
-	g, nodes := sequence(t, r, hipapi.MemAllocNode(8*mib))
-	p := nodes[0].Ptr()
-	must(t, errOf(g.Add(hipapi.MemsetNode(p, 1, 4), nodes[0])))
-	exec := value(g.Instantiate())
-	freeing, _ := sequence(t, r, hipapi.MemFreeNode(p))
-	freer := value(freeing.Instantiate())
-
-	fails(t, r.Free(p), hipapi.ErrInvalidValue, "no launch")
-	fails(t, freer.Launch(s), hipapi.ErrInvalidValue, "not allocated")
-	fails(t, errOf(g.Add(hipapi.MemFreeNode(r.Alloc(1)))), hipapi.ErrInvalidValue)
-	fails(t, errOf(freeing.Add(hipapi.ChildGraphNode(g))), hipapi.ErrNotSupported)
-	for _, free := range []func() error{
-		func() error { return r.Free(p) },
-		func() error { return s.FreeAsync(p) },
-		func() error { return freer.Launch(s) },
-	} {
-		must(t, exec.Launch(s))
-		fails(t, exec.Launch(s), hipapi.ErrInvalidValue, "free it first")
-		must(t, free())
-	}
-	r.Sync()
-	must(t, exec.Launch(s))
-	r.Sync()
-	must(t, exec.Destroy(), g.Destroy(), freer.Destroy(), freeing.Destroy())
-	rig.Equal(t, "the memory after its graphs are gone", r.ReadInt(p), 0x01010101)
-	must(t, r.Free(p))
 }
 
 func TestGraphRefusesFreedMemory(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 func TestMapAgreesWithASlice(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	m, count := NewMap[int, int](cmp.Less), 0
+	m, count := NewMap[uint64, int](), 0
 	want := make([]*int, 500)
 	for step := range 10_000 {
 		key := random.IntN(len(want))
@@ -18,16 +18,16 @@ func TestMapAgreesWithASlice(t *testing.T) {
 		}
 		// The map fills and empties in turn.
 		if step/2500%2 == 0 {
-			m.Set(key, &step)
+			m.Set(uint64(key), &step)
 			want[key], count = &step, count+1
 		} else {
-			m.Delete(key)
+			m.Delete(uint64(key))
 			want[key] = nil
 		}
 		key = random.IntN(len(want))
 		downward := slices.Clone(want[:key+1])
 		slices.Reverse(downward)
-		got := [...]*int{m.Get(key), m.AtOrBelow(key), m.AtOrAbove(key)}
+		got := [...]*int{m.Get(uint64(key)), m.AtOrBelow(uint64(key)), m.AtOrAbove(uint64(key))}
 		if want := [...]*int{want[key], cmp.Or(downward...), cmp.Or(want[key:]...)}; got != want || m.Len() != count {
 			t.Fatalf("step %d: at, below and above %d are %v of %d entries, want %v of %d", step, key, got, m.Len(), want, count)
 		}
@@ -35,7 +35,7 @@ func TestMapAgreesWithASlice(t *testing.T) {
 }
 
 func TestRefillingAllocatesNothing(t *testing.T) {
-	m, value := NewMap[int, int](cmp.Less), new(int)
+	m, value := NewMap[uint64, int](), new(int)
 	allocations := testing.AllocsPerRun(100, func() {
 		m.Set(1, value)
 		if m.AtOrBelow(2) != value || m.AtOrAbove(0) != value {

@@ -10,6 +10,7 @@ type progress struct {
 	id        uint64
 	label     atomic.Pointer[string]
 	completed atomic.Uint64
+	namesake  *progress // unless nil, its name counts
 }
 
 // A Name tells people which timeline is meant.
@@ -30,6 +31,9 @@ func (n Name) String() string {
 }
 
 func (p *progress) name() Name {
+	if p.namesake != nil {
+		return p.namesake.name()
+	}
 	if label := p.label.Load(); label != nil {
 		return Name{p.id, *label}
 	}

@@ -26,12 +26,13 @@
 // The order is Timeline.mu, then Group.mu or the locks of the hardware and of
 // [Event.Notify]'s callbacks. Nobody waits for a timeline's lock while holding that of
 // another, and no lock is held across a wait. The turn comes with Timeline.mu, and gives
-// that up only in [Timeline.Unlocked], [Timeline.Pause] and [Timeline.Drain].
+// that up only in [Timeline.Unlocked], [Timeline.Pause], [Timeline.Drain] and [Timeline.Gather].
 package timeline
 
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 )
@@ -53,6 +54,7 @@ type Timeline struct {
 	gpu      int
 	progress *progress
 	group    *Group // may be nil
+	maxHeld  int
 
 	// These change under mu, and are read without it.
 	enqueued      atomic.Uint64
@@ -90,11 +92,17 @@ type Config struct {
 	ID uint64
 	// Group may be nil.
 	Group *Group
+	// Serves, unless nil, is the timeline whose commands this one carries out in parts. It then
+	// has that one's name, and no limit of its own on held commands.
+	Serves *Timeline
 }
 
 // New returns a timeline with no commands.
 func New(config Config) *Timeline {
-	t := &Timeline{hardware: config.Hardware, gpu: config.GPU, group: config.Group, progress: &progress{id: config.ID}}
+	t := &Timeline{hardware: config.Hardware, gpu: config.GPU, group: config.Group, progress: &progress{id: config.ID}, maxHeld: MaxHeld}
+	if config.Serves != nil {
+		t.progress.namesake, t.maxHeld = config.Serves.progress, math.MaxInt
+	}
 	t.epoch.Store(&epoch{timeline: t})
 	t.faultless.timeline = t
 	return t
@@ -177,12 +185,19 @@ func (t *Timeline) Acquire(ctx context.Context, after ...Event) (Event, error) {
 	return e, t.awaitTurn(ctx, e)
 }
 
-func (t *Timeline) mayRefuse() bool { return t.held.len() >= MaxHeld || t.closed.Load() }
+// AwaitRoom blocks while [MaxHeld] commands are held.
+func (t *Timeline) AwaitRoom(ctx context.Context) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.admit(ctx)
+}
+
+func (t *Timeline) mayRefuse() bool { return t.held.len() >= t.maxHeld || t.closed.Load() }
 
 // admit waits for room among the held commands. After a fault there may never be any,
 // and nothing but waits is enqueued.
 func (t *Timeline) admit(ctx context.Context) error {
-	for t.held.len() >= MaxHeld && t.halted == nil {
+	for t.held.len() >= t.maxHeld && t.halted == nil {
 		if err := t.block(ctx, obstacle{submitted: t.watch(t.submitted + 1)}, untilFault); err != nil {
 			return err
 		}

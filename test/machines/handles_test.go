@@ -202,16 +202,13 @@ func tryArguments(method reflect.Value, live, bad kit, try func(reflect.Value, [
 	}
 }
 
-// checkOtherDevice has the handles that are bound to one device. Pointers, pools
-// and the events that a stream waits for are not.
+// checkOtherDevice has the handles that are bound to one device. Pointers, pools,
+// graphs and the events that a stream waits for are not.
 func checkOtherDevice(t *testing.T, live, other kit) {
 	s, graph, executable := get[*hipapi.Stream](live), get[*hipapi.Graph](live), get[*hipapi.GraphExec](live)
 	for i, err := range []error{
 		s.Launch(get[*hipapi.Kernel](other), rig.One),
 		get[*hipapi.Event](other).Record(s),
-		get[*hipapi.GraphExec](other).Launch(s),
-		errOf(graph.Add(hipapi.KernelNode(get[*hipapi.Kernel](other), rig.One))),
-		errOf(graph.Add(hipapi.ChildGraphNode(get[*hipapi.Graph](other)))),
 		errOf(graph.Add(hipapi.HostNode(func() {}), get[*hipapi.Node](other))),
 		executable.Update(get[*hipapi.Graph](other)),
 		executable.SetNodeParams(get[*hipapi.Node](other), hipapi.HostNode(func() {})),

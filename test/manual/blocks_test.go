@@ -126,8 +126,11 @@ var blocks = map[string][]entry{
 		{"topology=report.json", commands{given: "hipinfo selftest -report report.json", prints: "are right"}},
 		{"SDMA queue", message{"kfd/sim/internal/gpu", []string{"needs a system-scope release before another engine uses it", "are still in the L2 of GPU"}}},
 	},
-	"docs/streams.md": {
+	"docs/graphs.md": {
 		{"stream.Capture", sample("capture")},
+	},
+	"docs/objects.md": {
+		{"NewMemory", excerptOf("docs/examples/objects/main.go")},
 	},
 	"docs/testing.md": {
 		{"package main", file("square_test.go")},

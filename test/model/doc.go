@@ -5,6 +5,9 @@
 // of the means that the API promises. So any ordering that the runtime fails to
 // keep shows as a wrong byte, a violation in the simulator or a data race.
 //
+// TestGraphs builds or captures graphs for two GPUs, with children, memory nodes and events, and
+// updates them between launches.
+//
 // TestMishaps adds broken commands, cancelled calls, faults and resets, on two GPUs. Its model
 // knows which work must fail, which may, and which must not.
 //

@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	programs  = flag.Uint64("programs", 200, "how many programs TestPrograms and TestMishaps each run")
+	programs  = flag.Uint64("programs", 200, "how many programs TestPrograms, TestGraphs and TestMishaps each run")
 	firstSeed = flag.Uint64("first", 0, "the seed of the first of them")
 )
 
@@ -31,7 +31,7 @@ func runPrograms(t *testing.T, first, count uint64) {
 	for start, end := first, first+count; start < end; start += batch {
 		t.Run(fmt.Sprint("from=", start), func(t *testing.T) {
 			t.Parallel()
-			r, setting := openRandom(t, start)
+			r, setting := openRandom(t, start, "")
 			for seed := start; seed < min(start+batch, end) && !t.Failed(); seed++ {
 				t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) { runProgram(t, r, setting, seed) })
 			}
@@ -41,12 +41,12 @@ func runPrograms(t *testing.T, first, count uint64) {
 
 // openRandom opens a runtime with random options, on the simulator with a random
 // target and schedule.
-func openRandom(t *testing.T, seed uint64) (r *rig.Rig, setting string) {
+func openRandom(t *testing.T, seed uint64, options string) (r *rig.Rig, setting string) {
 	random := rand.New(rand.NewPCG(seed, 1))
 	variant := ""
 	if rig.Simulated() {
 		lags := []string{"0", "auto", "auto", "50us"}
-		variant = fmt.Sprintf("%s?seed=%d&lag=%s", gpucc.Simulated[random.IntN(len(gpucc.Simulated))], seed, lags[random.IntN(len(lags))])
+		variant = fmt.Sprintf("%s?seed=%d&lag=%s", gpucc.Simulated[random.IntN(len(gpucc.Simulated))], seed, lags[random.IntN(len(lags))]) + options
 	}
 	queues := 1 + random.IntN(4)
 	engine := []hipapi.CopyEngine{hipapi.CopyEngineAuto, hipapi.CopyEngineSDMA, hipapi.CopyEngineKernel}[random.IntN(3)]

@@ -16,6 +16,12 @@ KERNEL gate(i32 *open) {
   while (!__hip_atomic_load(open, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM)) __builtin_amdgcn_s_sleep(8);
 }
 
+// Ends only if another kernel runs at the same time, with the flags the other way round.
+KERNEL meet(i32 *mine, i32 *theirs) {
+  __hip_atomic_store(mine, 1, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_SYSTEM);
+  while (!__hip_atomic_load(theirs, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM)) __builtin_amdgcn_s_sleep(8);
+}
+
 // Any change in the order of two calls changes the result.
 KERNEL mix(u32 *dst, const u32 *src, u32 salt, u32 n) {
   u32 i = item();

@@ -12,7 +12,10 @@ type array struct {
 	info   hipapi.ArrayInfo
 }
 
-var arrays = table[array]{ifNull: errInvalidHandle, ifUnknown: errInvalidHandle}
+var (
+	arrays       = table[array]{ifNull: errInvalidHandle, ifUnknown: errInvalidHandle}
+	arrayHandles reverseTable[hipapi.Array]
+)
 
 func (a *array) texelSize() int {
 	f := a.info.Format
@@ -42,6 +45,7 @@ func (t *thread) hipMalloc3DArray(out *handle, f *channelFormat, e extent, flags
 	a, err := d.MallocArray(info)
 	if err == nil {
 		*out = arrays.add(&array{a, d, info})
+		arrayHandles.set(a, *out)
 	}
 	return err
 }
@@ -61,6 +65,7 @@ func (t *thread) hipFreeArray(h handle) error {
 	if err != nil {
 		return hipapi.ErrContextIsDestroyed
 	}
+	arrayHandles.drop(a.Array)
 	return a.Free()
 }
 

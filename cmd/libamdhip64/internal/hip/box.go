@@ -70,7 +70,7 @@ func (t *thread) copyBoxAsync(c boxCopy, h handle) error {
 		if err != nil {
 			return err
 		}
-		return noted(s, s.Memcpy3DAsync(dst, src, c.extent, c.kind.hint()), c)
+		return s.Memcpy3DAsync(dst, src, c.extent, c.kind.hint())
 	})
 }
 
@@ -80,10 +80,6 @@ func (t *thread) hipMemcpy2D(dst address, dstPitch int, src address, srcPitch, w
 
 func (t *thread) hipMemcpy2DAsync(dst address, dstPitch int, src address, srcPitch, width, height int, kind copyKind, h handle) error {
 	return t.copyBoxAsync(flatCopy(inMemory(dst, dstPitch), inMemory(src, srcPitch), width, height, kind), h)
-}
-
-func linearCopy(dst, src address, size int, kind copyKind) boxCopy {
-	return flatCopy(inMemory(dst, size), inMemory(src, size), size, 1, kind)
 }
 
 // copyParams is hipMemcpy3DParms. With an array, widths count its texels.
@@ -144,17 +140,24 @@ func (c boxCopy) checkRows() error {
 	return nil
 }
 
-// params is the inverse of copyParams.copy.
-func (c boxCopy) params() copyParams {
-	p := copyParams{extent: extent{width: c.extent.Width, height: c.extent.Height, depth: c.extent.Depth}, kind: c.kind}
-	convert := func(s side) copyParamsSide {
-		if a, err := arrays.get(s.array); err == nil {
-			p.extent.width = c.extent.Width / a.texelSize()
-			return copyParamsSide{array: s.array, x: s.x / a.texelSize(), y: s.y, z: s.z}
+// copyParamsOf is the inverse of copyParams.copy.
+func copyParamsOf(spec hipapi.MemcpySpec) copyParams {
+	e := spec.Extent
+	p := copyParams{extent: extent{width: e.Width, height: e.Height, depth: e.Depth}, kind: copyKind(spec.Kind)}
+	translate := func(s hipapi.Pitched) copyParamsSide {
+		side := copyParamsSide{x: s.X, y: s.Y, z: s.Z}
+		found, isArray := s.Ptr.(*hipapi.Array)
+		if !isArray {
+			side.memory = pitchedPointer{address: addressAt(s.Ptr), pitch: s.Pitch, width: e.Width, height: s.Rows}
+			return side
 		}
-		return copyParamsSide{x: s.x, y: s.y, z: s.z, memory: pitchedPointer{address: s.address, pitch: s.pitch, width: c.extent.Width, height: s.rows}}
+		side.array = arrayHandles.get(found)
+		if a, err := arrays.get(side.array); err == nil {
+			side.x, p.extent.width = s.X/a.texelSize(), e.Width/a.texelSize()
+		}
+		return side
 	}
-	p.dst, p.src = convert(c.dst), convert(c.src)
+	p.dst, p.src = translate(spec.Dst), translate(spec.Src)
 	return p
 }
 

@@ -28,8 +28,7 @@ func (t *thread) hipMemcpyWithStream(dst, src address, size int, kind copyKind, 
 
 func (t *thread) hipMemcpyAsync(dst, src address, size int, kind copyKind, h handle) error {
 	return t.on(h, func(s *stream) error {
-		err := s.MemcpyAsync(s.device.pointer(dst, size), s.device.pointer(src, size), size, kind.hint())
-		return noted(s, err, linearCopy(dst, src, size, kind))
+		return s.MemcpyAsync(s.device.pointer(dst, size), s.device.pointer(src, size), size, kind.hint())
 	})
 }
 

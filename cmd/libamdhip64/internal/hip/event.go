@@ -7,7 +7,11 @@ import (
 	"github.com/rocgo/rocgo/hipapi"
 )
 
-var events = table[hipapi.Event]{ifNull: errInvalidHandle, ifUnknown: hipapi.ErrContextIsDestroyed}
+var (
+	events = table[hipapi.Event]{ifNull: errInvalidHandle, ifUnknown: hipapi.ErrContextIsDestroyed}
+	// eventHandles has those that nodes have been given.
+	eventHandles reverseTable[hipapi.Event]
+)
 
 const (
 	eventInterprocess = 4
@@ -37,6 +41,7 @@ func (*thread) hipEventDestroy(h handle) error {
 	if err != nil {
 		return err
 	}
+	eventHandles.drop(e)
 	return e.Destroy()
 }
 

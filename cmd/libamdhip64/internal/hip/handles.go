@@ -100,3 +100,58 @@ func (t *table[T]) all() iter.Seq2[handle, *T] {
 		t.rows.Range(func(h, r any) bool { return yield(h.(handle), r.(*row[T]).object) })
 	}
 }
+
+// A reverseTable has the handles of objects that hipapi may hand back.
+type reverseTable[T any] struct{ handles sync.Map } // by *T
+
+func (r *reverseTable[T]) set(object *T, h handle) { r.handles.Store(object, h) }
+
+func (r *reverseTable[T]) drop(object *T) { r.handles.Delete(object) }
+
+// get returns the null handle for an object that has none.
+func (r *reverseTable[T]) get(object *T) handle {
+	found, _ := r.handles.Load(object)
+	h, _ := found.(handle)
+	return h
+}
+
+// A lazyTable gives an object its handle when C is first told of it.
+type lazyTable[T any] struct {
+	table[T]
+	mu      sync.Mutex
+	reverse map[*T]handle
+}
+
+func (t *lazyTable[T]) handleOf(object *T) handle {
+	if object == nil {
+		return 0
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	h, known := t.reverse[object]
+	if !known {
+		if t.reverse == nil {
+			t.reverse = make(map[*T]handle)
+		}
+		h = t.add(object)
+		t.reverse[object] = h
+	}
+	return h
+}
+
+func (t *lazyTable[T]) knows(object *T) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.reverse[object] != 0
+}
+
+// forget ends an object's handle, if it has one, and what has been lent with that.
+func (t *lazyTable[T]) forget(object *T) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if h, known := t.reverse[object]; known {
+		delete(t.reverse, object)
+		t.drop(h)
+		loans.end(h)
+	}
+}

@@ -54,7 +54,6 @@ const (
 	errUnsupportedLimit      hipapi.Code = 215
 	errContextAlreadyInUse   hipapi.Code = 216
 	errFileNotFound          hipapi.Code = 301
-	errCaptureWrongThread    hipapi.Code = 908
 	errUnknown               hipapi.Code = 999
 )
 

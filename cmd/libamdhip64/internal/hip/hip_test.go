@@ -146,15 +146,15 @@ func TestPointersToNothingAreRefused(t *testing.T) {
 }
 
 func TestCaptureModesGoByThread(t *testing.T) {
-	for mode, want := range map[captureMode][2]bool{captureGlobal: {false, false}, captureThreadLocal: {false, true}, captureRelaxed: {true, true}} {
+	for mode, want := range map[captureMode][2]bool{hipapi.CaptureGlobal: {false, false}, hipapi.CaptureThreadLocal: {false, true}, hipapi.CaptureRelaxed: {true, true}} {
 		for who, allowed := range want {
 			threads := [2]*thread{newThread(t), newThread(t)}
 			var s, g handle
 			must(t, threads[0].hipStreamCreate(&s))
 			must(t, threads[0].hipStreamBeginCapture(s, uint32(mode)))
 			mallocErr := threads[who].hipMalloc(new(address), 64)
-			if mode != captureRelaxed {
-				fails(t, "ending another thread's capture", threads[1].hipStreamEndCapture(s, &g), errCaptureWrongThread)
+			if mode != hipapi.CaptureRelaxed {
+				fails(t, "ending another thread's capture", threads[1].hipStreamEndCapture(s, &g), hipapi.ErrStreamCaptureWrongThread)
 			}
 			if endErr := threads[0].hipStreamEndCapture(s, &g); (mallocErr == nil) != allowed || (endErr == nil) != allowed {
 				t.Errorf("mode %d, thread %d: the allocation gave %v and the capture %v", mode, who, mallocErr, endErr)
@@ -216,7 +216,7 @@ func TestDeviceResetEndsAFault(t *testing.T) {
 	must(t, err)
 	illegal, err := module.Kernel("illegal")
 	var captured handle
-	must(t, err, th.hipStreamCreateWithFlags(&captured, streamNonBlocking), th.hipStreamBeginCapture(captured, uint32(captureGlobal)),
+	must(t, err, th.hipStreamCreateWithFlags(&captured, streamNonBlocking), th.hipStreamBeginCapture(captured, uint32(hipapi.CaptureGlobal)),
 		th.device().NullStream().Launch(illegal, hipapi.Cover(1, 1)))
 	fails(t, "the wait", th.hipStreamSynchronize(defaultStream), hipapi.ErrLaunchFailure)
 	var p address

@@ -15,6 +15,8 @@ type dim3 struct {
 
 func (d dim3) axes() hipapi.Dim3 { return hipapi.Dim3{X: int(d.x), Y: int(d.y), Z: int(d.z)} }
 
+func dim3Of(d hipapi.Dim3) dim3 { return dim3{x: uint32(d.X), y: uint32(d.Y), z: uint32(d.Z)} }
+
 // kernelParams is hipKernelNodeParams, and describes every launch.
 type kernelParams struct {
 	_           structs.HostLayout
@@ -94,9 +96,6 @@ func (t *thread) launch(p *kernelParams, h, start, stop handle) error {
 	}
 	if err == nil {
 		err = s.Launch(k.Kernel, config, packed)
-	}
-	if err == nil && captures.count.Load() > 0 {
-		err = noted(s, nil, k.save(p, packed))
 	}
 	if err == nil && stop != 0 {
 		err = t.hipEventRecord(stop, h)

@@ -17,16 +17,14 @@ type memsetParams struct {
 }
 
 func (t *thread) fill(dst address, elementSize, value uint32, count int, h handle) error {
-	return t.on(h, func(s *stream) (err error) {
+	return t.on(h, func(s *stream) error {
 		switch elementSize {
 		case 1:
-			err = s.MemsetAsync(dst.onDevice(), uint8(value), count)
+			return s.MemsetAsync(dst.onDevice(), uint8(value), count)
 		case 2:
-			err = s.MemsetD16Async(dst.onDevice(), uint16(value), count)
-		default:
-			err = s.MemsetD32Async(dst.onDevice(), value, count)
+			return s.MemsetD16Async(dst.onDevice(), uint16(value), count)
 		}
-		return noted(s, err, memsetParams{dst: dst, elementSize: elementSize, value: value, width: count, height: 1})
+		return s.MemsetD32Async(dst.onDevice(), value, count)
 	})
 }
 
@@ -74,8 +72,7 @@ func (t *thread) hipMemset3DAsync(dst pitchedPointer, value uint8, e extent, h h
 		if rows == 0 {
 			rows = e.height
 		}
-		err := s.Memset3DAsync(hipapi.Pitched{Ptr: dst.address.onDevice(), Pitch: dst.pitch, Rows: rows}, value, e.box())
-		return noted(s, err, memsetParams{dst: dst.address, elementSize: 1, value: uint32(value), width: e.width, height: e.height, pitch: dst.pitch})
+		return s.Memset3DAsync(hipapi.Pitched{Ptr: dst.address.onDevice(), Pitch: dst.pitch, Rows: rows}, value, e.box())
 	})
 }
 

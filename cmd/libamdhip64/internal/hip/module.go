@@ -29,6 +29,8 @@ type kernel struct {
 var (
 	modules = table[module]{ifNull: errInvalidHandle, ifUnknown: hipapi.ErrNotFound}
 	kernels = table[kernel]{ifNull: errInvalidHandle, ifUnknown: errInvalidHandle}
+	// functions has each kernel's stub, or else its handle.
+	functions reverseTable[hipapi.Kernel]
 )
 
 func (d *device) load(image []byte) (*module, error) {
@@ -58,6 +60,7 @@ func (m *module) kernel(name string) (*kernel, error) {
 	}
 	m.kernels[name] = k
 	kernels.put(k.handle, k)
+	functions.set(found, k.handle)
 	return k, nil
 }
 
@@ -65,6 +68,7 @@ func (m *module) unload() error {
 	m.mu.Lock()
 	for _, k := range m.kernels {
 		kernels.drop(k.handle)
+		functions.drop(k.Kernel)
 	}
 	m.kernels = nil
 	m.mu.Unlock()

@@ -26,6 +26,15 @@ func (d *device) pointer(a address, size int) hipapi.Pointer {
 	return a.onDevice()
 }
 
+// addressAt is the inverse of pointer.
+func addressAt(p hipapi.Pointer) address {
+	if host, ok := p.(hipapi.HostPtr); ok {
+		return addressOf(host.Bytes())
+	}
+	onDevice, _ := p.(hipapi.DevicePtr)
+	return address(onDevice)
+}
+
 // A memoryType is hipMemoryType.
 type memoryType uint32
 

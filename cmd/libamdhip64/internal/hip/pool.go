@@ -133,7 +133,7 @@ func (s *stream) mallocFrom(p *pool, out *address, size int) (err error) {
 		return hipapi.ErrOutOfMemory
 	}
 	*out, err = fromDevice(s.MallocFromPoolAsync(size, p.Pool))
-	return noted(s, err, allocParams{size: size, address: *out})
+	return err
 }
 
 func (t *thread) hipMallocAsync(out *address, size int, h handle) error {
@@ -150,7 +150,7 @@ func (t *thread) hipFreeAsync(p address, h handle) error {
 	if p == 0 {
 		return errInvalidValue
 	}
-	return t.on(h, func(s *stream) error { return noted(s, s.FreeAsync(p.onDevice()), freeParams(p)) })
+	return t.on(h, func(s *stream) error { return s.FreeAsync(p.onDevice()) })
 }
 
 func (*thread) hipMemPoolTrimTo(h handle, keep uint64) error {

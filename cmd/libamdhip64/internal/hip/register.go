@@ -24,7 +24,8 @@ type fatBinary struct {
 // A stub is the host's function for a __global__ one.
 type stub struct {
 	variable
-	loaded atomic.Pointer[[]atomic.Pointer[kernel]] // by device
+	function handle
+	loaded   atomic.Pointer[[]atomic.Pointer[kernel]] // by device
 }
 
 // A variable is the host's stand-in for one on the device.
@@ -80,7 +81,7 @@ func register(h handle, name cString, add func(*fatBinary, string) error) error 
 func (*thread) hipRegisterFunction(h, function handle, _, name cString) error {
 	return register(h, name, func(b *fatBinary, name string) error {
 		if _, err := stubs.get(function); err != nil {
-			stubs.put(function, &stub{variable: variable{b, name}})
+			stubs.put(function, &stub{variable: variable{b, name}, function: function})
 			b.stubs = append(b.stubs, function)
 		}
 		return nil
@@ -190,7 +191,10 @@ func (s *stub) on(d *device) (*kernel, error) {
 	if errors.Is(err, hipapi.ErrNotFound) {
 		return nil, errInvalidDeviceFunction
 	}
-	slot.Store(k)
+	if err == nil {
+		functions.set(k.Kernel, s.function)
+		slot.Store(k)
+	}
 	return k, err
 }
 

@@ -58,7 +58,7 @@ func (t *thread) onValid(h handle, use func(*stream) error) error {
 // another stream forbids that, except of the null stream (StreamCaptureOngoing in HIP).
 func (t *thread) onSettled(h handle, use func(*stream) error) error {
 	return t.on(h, func(s *stream) error {
-		if c, _ := captures.of(s); c == nil && s != s.device.null {
+		if s != s.device.null && !s.isCaptured() {
 			if err := t.refuseInCapture(); err != nil {
 				return err
 			}
@@ -134,10 +134,8 @@ func (*thread) hipStreamDestroy(h handle) error {
 	if err != nil {
 		return err
 	}
-	if c := captures.end(s); c != nil {
-		c.graph.forget()
-	}
-	return s.Destroy()
+	captured, _ := s.CaptureTail()
+	return endingHandles(captured, s.Destroy)
 }
 
 func (*thread) hipDeviceGetStreamPriorityRange(least, greatest optional[int32]) {
@@ -185,7 +183,7 @@ func (t *thread) hipLaunchHostFunc(h handle, function, data address) error {
 		return errInvalidValue
 	}
 	p := hostParams{function: function, data: data}
-	return t.on(h, func(s *stream) error { return noted(s, s.LaunchHostFunc(p.call), p) })
+	return t.on(h, func(s *stream) error { return s.LaunchCallback(p) })
 }
 
 func (t *thread) hipStreamAddCallback(h handle, function, data address, flags uint32) error {

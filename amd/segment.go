@@ -1,0 +1,88 @@
+package amd
+
+import (
+	"context"
+
+	"github.com/rocgo/rocgo/roc"
+)
+
+// A segment is the commands of a [CommandBuffer] that one queue runs in order, with no wait between them.
+type segment struct {
+	mode     BufferMode
+	device   *Device
+	lane     int
+	waits    []int // earlier segments
+	awaited  bool
+	anchored bool // it has an anchor in place of commands
+
+	commands   []*Command
+	dispatches []roc.Dispatch // the ready-made packet of each launch, at the launch's index
+	onHost     []bool
+	// Of the commands, these are no launch, and these need the host.
+	others, hostCommands int
+}
+
+func (s *segment) set(index int, c *Command) {
+	if s.commands[index] == nil && c.kind != kindLaunch {
+		s.others++
+	}
+	if s.onHost[index] {
+		s.hostCommands--
+	}
+	s.onHost[index] = c.needsHost(s.device)
+	if s.onHost[index] {
+		s.hostCommands++
+	}
+	s.commands[index], s.dispatches[index].Dispatch = c, c.dispatch
+}
+
+func (s *segment) needsHost() bool {
+	// One that was held half-way would be timed from there.
+	return s.hostCommands > 0 || s.others > 0 && s.mode == AsPackets && s.device.context.activity != nil
+}
+
+// runLength returns how many launches from an index on go to the GPU together.
+func (s *segment) runLength(from int) (n int) {
+	rest := s.dispatches[from:]
+	if s.mode == AsPackets && s.others == 0 {
+		return len(rest)
+	}
+	for n < len(rest) && rest[n].Dispatch != nil && (n == 0 || s.mode == AsPackets || rest[n].Beside) {
+		n++
+	}
+	return n
+}
+
+// submitSegment goes on from where an earlier call has stopped.
+func (c *Command) submitSegment(ctx context.Context, q *HostQueue) error {
+	if c.stale {
+		q.gpu.MarkStale()
+	}
+	var next Command
+	for s := c.segment; c.submitted < len(s.commands); {
+		count := s.runLength(c.submitted)
+		next = *s.commands[c.submitted]
+		if count > 1 {
+			next = Command{kind: kindLaunches, segment: s, submitted: c.submitted}
+		}
+		next.held = c.held
+		var err error
+		if s.mode == AsCommands {
+			err = q.submit(ctx, &next)
+		} else {
+			err = next.submit(ctx, q)
+		}
+		if err != nil {
+			return err
+		}
+		c.submitted += max(count, 1)
+	}
+	if c.segment.awaited {
+		return q.gpu.Mark(ctx, nil) // or the waiters would wait for the lane's next segment too
+	}
+	return nil
+}
+
+func (c *Command) submitLaunches(ctx context.Context, q *HostQueue) error {
+	return q.gpu.Launch(ctx, c.segment.dispatches[c.submitted:][:c.segment.runLength(c.submitted)]...)
+}

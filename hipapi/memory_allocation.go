@@ -1,0 +1,102 @@
+package hipapi
+
+import (
+	"sync/atomic"
+
+	"github.com/rocgo/rocgo/hipapi/internal/pointers"
+	"github.com/rocgo/rocgo/roc"
+)
+
+// An AllocationType says where memory came from, and so how it is freed.
+type AllocationType uint8
+
+// The types of allocation.
+const (
+	// AllocationNone is memory that the runtime does not know.
+	AllocationNone AllocationType = iota
+	// AllocationDevice is device or managed memory, for [Device.Free].
+	AllocationDevice
+	// AllocationHost is pinned memory, for [Device.HostFree].
+	AllocationHost
+	// AllocationHostRegistered is the program's own, for [Device.HostUnregister].
+	AllocationHostRegistered
+	// AllocationAsync is a pool's or a graph's, for [Stream.FreeAsync] or [Device.Free].
+	AllocationAsync
+	// AllocationExternal is never freed by those calls: a module's variable, an
+	// import, virtual memory, or what [Wrap] was given.
+	AllocationExternal
+)
+
+// An allocation is what a pointer can point into.
+type allocation struct {
+	pointers.Entry[allocation] // whose span is exactly what was asked for
+
+	device  *Device
+	backing roc.Backing
+	kind    AllocationType
+	flags   uint32 // as the program gave them
+
+	// These remember advice, where it applies.
+	managed *managedState
+	grain   *grain
+
+	// foreign is set once a stream of another device has been given the memory.
+	foreign atomic.Bool
+	// exported is set once the runtime's exports may name it.
+	exported atomic.Bool
+	// exposed is set once the CPU may use device memory at its address.
+	exposed atomic.Bool
+	// awaited counts the frees that wait for its users, and reused is set by a use meanwhile.
+	awaited atomic.Int32
+	reused  atomic.Bool
+
+	labelText atomic.Pointer[string]
+}
+
+// newAllocation returns one that is in no table yet, for a span of its backing.
+func (d *Device) newAllocation(kind AllocationType, backing roc.Backing, span roc.Span) *allocation {
+	a := &allocation{device: d, kind: kind, backing: backing}
+	a.Owner, a.Span = a, span
+	return a
+}
+
+// enter lets pointers find an allocation, and returns it.
+func (a *allocation) enter() *allocation {
+	a.device.runtime.allocations.Add(&a.Entry)
+	return a
+}
+
+// leave reports whether the allocation was still in use, so that of two frees only one goes on.
+func (a *allocation) leave() bool { return a.device.runtime.allocations.Remove(&a.Entry) }
+
+// find returns the allocation that contains an address of a GPU or the CPU, and the GPU's address for it.
+func (rt *Runtime) find(p DevicePtr) (*allocation, DevicePtr) {
+	a, addr := rt.allocations.Find(p.addr())
+	return a, DevicePtr(addr)
+}
+
+func (a *allocation) ptr() DevicePtr { return DevicePtr(a.Span.Addr()) }
+
+func (a *allocation) isHost() bool { return a.Span.Memory().Region().IsHost() }
+
+// buffer returns nil unless the allocation has a plain one behind it.
+func (a *allocation) buffer() *roc.Buffer {
+	b, _ := a.backing.(*roc.Buffer)
+	return b
+}
+
+// reservation returns nil unless the allocation is virtual memory.
+func (a *allocation) reservation() *roc.Reservation {
+	r, _ := a.backing.(*roc.Reservation)
+	return r
+}
+
+// noteUse is for a call that is about to enqueue work on the memory, on a device.
+func (a *allocation) noteUse(d *Device) {
+	if a.device != d {
+		a.foreign.Store(true)
+	}
+	if a.awaited.Load() > 0 {
+		a.reused.Store(true)
+	}
+}

@@ -1,0 +1,96 @@
+package hipapi
+
+import (
+	"context"
+	"math"
+
+	"github.com/rocgo/rocgo/amd"
+	"github.com/rocgo/rocgo/hsa"
+)
+
+// Dim3 is an extent along three axes. Each must be at least 1: a 0 is an error, so
+// that an empty input never runs as one row.
+type Dim3 struct{ X, Y, Z int }
+
+// A LaunchConfig is the shape of a launch.
+type LaunchConfig struct {
+	// Grid counts blocks, and Block threads. A block has at most 1024 threads,
+	// and an axis fewer than 2³².
+	Grid, Block Dim3
+	// SharedMem is the bytes of dynamic shared memory per block.
+	SharedMem int
+}
+
+// Cover returns the one-dimensional launch with the fewest blocks of blockSize
+// threads that has at least n threads. For n = 0 that has no block, and as in HIP
+// launching it is [ErrInvalidConfiguration].
+func Cover(n, blockSize int) LaunchConfig {
+	blocks := 0
+	if n > 0 && blockSize > 0 {
+		blocks = (n-1)/blockSize + 1
+	}
+	return LaunchConfig{Grid: Dim3{blocks, 1, 1}, Block: Dim3{blockSize, 1, 1}}
+}
+
+func (c *LaunchConfig) shape(stack uint32) (hsa.Shape, error) {
+	g, b := c.Grid, c.Block
+	// A negative number has high bits too.
+	if uint64(g.X|g.Y|g.Z|b.X|b.Y|b.Z|c.SharedMem) > math.MaxUint32 {
+		return hsa.Shape{}, refuse(ErrInvalidValue, "the launch %+v has a number that is negative or needs more than 32 bits", *c)
+	}
+	return hsa.Shape{
+		Groups:     [3]uint32{uint32(g.X), uint32(g.Y), uint32(g.Z)},
+		GroupSize:  [3]uint32{uint32(b.X), uint32(b.Y), uint32(b.Z)},
+		DynamicLDS: uint32(c.SharedMem),
+		Stack:      stack,
+	}, nil
+}
+
+// Launch enqueues a kernel. The arguments are checked against its metadata and
+// copied before Launch returns.
+//
+// For a pointer pass a [DevicePtr], a [*Buffer], a [HostPtr] to pinned memory, or
+// nil, and for an image an [*Array]. For anything else pass a number, array or
+// struct of exactly the parameter's size, without Go pointers: a C int takes an
+// int32. [Bytes] fits any parameter of its length, and one [Packed] stands for all.
+func (s *Stream) Launch(k *Kernel, config LaunchConfig, args ...any) error {
+	return s.call("Launch", func() error {
+		var c amd.Command
+		err := s.device.prepare(&c, k, &config, args)
+		switch {
+		case err != nil:
+		case s.capture.InCapture():
+			err = s.captureWork(k.work(&c, config))
+		default:
+			err = s.launched(s.enqueue(&c))
+		}
+		c.Recycle()
+		return err
+	})
+}
+
+// launched ends a launch, given its result. With HIP_LAUNCH_BLOCKING it waits for
+// the work, so that a fault is the error of the launch that caused it.
+func (s *Stream) launched(err error) error {
+	if err != nil || !s.device.runtime.launchBlocking {
+		return err
+	}
+	return s.queue.Finish(context.Background())
+}
+
+func (d *Device) prepare(c *amd.Command, k *Kernel, config *LaunchConfig, args []any) error {
+	switch {
+	case k == nil || k.device == nil:
+		return refuse(ErrInvalidHandle, "the kernel is nil")
+	case k.device != d:
+		return refuse(ErrInvalidDevice, "kernel %q was loaded on another device or runtime; load its module on this one", k.kernel.Info().Name)
+	}
+	shape, err := config.shape(d.stackSize.Load())
+	if err != nil {
+		return err
+	}
+	if err := k.kernel.Prepare(c, shape); err != nil {
+		return err
+	}
+	return k.putArgs(c.Args(), args)
+}
