@@ -40,17 +40,35 @@ type allocation struct {
 	managed *managedState
 	grain   *grain
 
-	// foreign is set once a stream of another device has been given the memory.
-	foreign atomic.Bool
-	// exported is set once the runtime's exports may name it.
-	exported atomic.Bool
-	// exposed is set once the CPU may use device memory at its address.
-	exposed atomic.Bool
-	// awaited counts the frees that wait for its users, and reused is set by a use meanwhile.
-	awaited atomic.Int32
-	reused  atomic.Bool
+	state   allocationState
+	awaited atomic.Int32 // the frees that wait for its users
 
 	labelText atomic.Pointer[string]
+}
+
+// allocationState is the set of marks that an allocation has received.
+type allocationState struct{ marks atomic.Uint32 }
+
+type allocationMark uint32
+
+const (
+	// usedByOtherDevice is for memory that a stream of another device has been given.
+	usedByOtherDevice allocationMark = 1 << iota
+	// exported is for memory that the runtime's exports may name.
+	exported
+	// exposedToHost is for device memory that the CPU may use at its address.
+	exposedToHost
+	// usedDuringFree is for memory that was used while a free waited for its users.
+	usedDuringFree
+)
+
+func (s *allocationState) has(m allocationMark) bool { return s.marks.Load()&uint32(m) != 0 }
+
+func (s *allocationState) set(m allocationMark) { s.marks.Or(uint32(m)) }
+
+// take clears a mark, and reports whether it was set.
+func (s *allocationState) take(m allocationMark) bool {
+	return s.has(m) && s.marks.And(^uint32(m))&uint32(m) != 0
 }
 
 // newAllocation returns one that is in no table yet, for a span of its backing.
@@ -94,9 +112,9 @@ func (a *allocation) reservation() *roc.Reservation {
 // noteUse is for a call that is about to enqueue work on the memory, on a device.
 func (a *allocation) noteUse(d *Device) {
 	if a.device != d {
-		a.foreign.Store(true)
+		a.state.set(usedByOtherDevice)
 	}
 	if a.awaited.Load() > 0 {
-		a.reused.Store(true)
+		a.state.set(usedDuringFree)
 	}
 }

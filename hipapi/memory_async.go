@@ -83,7 +83,7 @@ func (s *Stream) FreeAsync(p DevicePtr) error {
 		if err := a.claim(); err != nil {
 			return err
 		}
-		if a.exported.Load() {
+		if a.state.has(exported) {
 			err = rt.exports.withdraw(a)
 		}
 		if rt.options.plainAllocs {

@@ -21,7 +21,7 @@ type offer struct {
 }
 
 func (x *exports) offer(a *allocation) (offer, error) {
-	a.exported.Store(true)
+	a.state.set(exported)
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	o, exists := x.offers[a]

@@ -96,7 +96,7 @@ func (a *allocation) retire(ctx context.Context) error {
 	if err := a.claim(); err != nil {
 		return err
 	}
-	if a.exported.Load() {
+	if a.state.has(exported) {
 		return errors.Join(rt.exports.withdraw(a), a.backing.Free())
 	}
 	return a.backing.Free()
@@ -109,11 +109,11 @@ func (a *allocation) quiesce(ctx context.Context) error {
 	if rt.isIdle() {
 		return nil
 	}
-	mayUse := func(d *Device) bool { return a.foreign.Load() || a.Span.Memory().ReachableFrom(d.gpu) }
+	mayUse := func(d *Device) bool { return a.state.has(usedByOtherDevice) || a.Span.Memory().ReachableFrom(d.gpu) }
 	a.awaited.Add(1)
 	defer a.awaited.Add(-1)
 	for {
-		if err := rt.quiesce(ctx, mayUse, a.isHost() || a.exposed.Load()); err != nil || !a.reused.Swap(false) {
+		if err := rt.quiesce(ctx, mayUse, a.isHost() || a.state.has(exposedToHost)); err != nil || !a.state.take(usedDuringFree) {
 			return err
 		}
 	}

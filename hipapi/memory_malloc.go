@@ -115,7 +115,7 @@ func (d *Device) ExposeToHost(p DevicePtr) error {
 		if err != nil {
 			return err
 		}
-		a.exposed.Store(true)
+		a.state.set(exposedToHost)
 		return a.Span.OpenWindow()
 	})
 }

@@ -26,7 +26,7 @@ import (
 type Stream struct {
 	device    *Device
 	queue     *amd.HostQueue
-	options   streamOptions
+	priority  Priority
 	destroyed atomic.Bool
 	capture   graph.Stream
 	stamps    atomic.Pointer[stampBatch]
@@ -92,7 +92,7 @@ func (d *Device) NewStream(opts ...StreamOption) (s *Stream, err error) {
 		if o.label != "" {
 			queue.SetLabel(o.label)
 		}
-		s = &Stream{device: d, queue: queue, options: o, capture: graph.Stream{Device: d.inGraphs, Blocking: !o.nonBlocking}}
+		s = &Stream{device: d, queue: queue, priority: o.priority, capture: graph.Stream{Device: d.inGraphs, Blocking: !o.nonBlocking}}
 		return nil
 	})
 	return s, err
@@ -121,7 +121,7 @@ func (s *Stream) Priority() Priority {
 	if s == nil {
 		return PriorityNormal
 	}
-	return s.options.priority
+	return s.priority
 }
 
 func (s *Stream) isNull() bool { return s == s.device.null }

@@ -41,26 +41,29 @@ func (q *ComputeQueue) Written() uint64 { return q.written }
 // have read some that it has not started, and started some that it has not told of.
 func (q *ComputeQueue) ReadIndex() uint64 { return q.control.Load64(queueReadIndex) }
 
-// reserve claims the next slot. Its header says invalid until publish.
-func (q *ComputeQueue) reserve() *packet {
+// reserve claims the next slot, and copies all of p but its first word there. The slot's header
+// says invalid until publish.
+func (q *ComputeQueue) reserve(p *packet) *packet {
 	slot := (*packet)(q.ring[q.written%ComputeRingPackets*packetSize:])
 	q.written++
 	q.control.Store64(queueWriteIndex, q.written)
+	// The compiler moves 16 bytes in a register, and more by a call.
+	type chunk = [16]byte
+	*(*chunk)(slot[4:]) = chunk(p[4:])
+	*(*chunk)(slot[16:]) = chunk(p[16:])
+	*(*chunk)(slot[32:]) = chunk(p[32:])
+	*(*chunk)(slot[48:]) = chunk(p[48:])
 	return slot
 }
 
-// publish copies p to a slot. The command processor may read a slot before any
-// doorbell, so the first word, which makes it valid, goes last and in one store.
+// publish gives a slot its first word: a header, and the setup field of p. The command processor
+// may read a slot before any doorbell, so that word, which makes it valid, goes last and in one store.
 func (q *ComputeQueue) publish(slot, p *packet, h header) {
+	first := uint32(h) | uint32(binary.LittleEndian.Uint16(p[packetSetup:]))<<16
 	if q.queue.Observed() {
-		q.report(*p, h)
+		q.queue.Report(append(binary.LittleEndian.AppendUint32(nil, first), slot[4:]...))
 	}
-	*(*[packetSize - 4]byte)(slot[4:]) = [packetSize - 4]byte(p[4:])
-	kfd.Mapped(slot[:]).Store32(0, uint32(h)|uint32(binary.LittleEndian.Uint16(p[2:]))<<16)
-}
-
-func (q *ComputeQueue) report(p packet, h header) {
-	q.queue.Report(append(binary.LittleEndian.AppendUint16(nil, uint16(h)), p[2:]...))
+	kfd.Mapped(slot[:]).Store32(0, first)
 }
 
 // Ring tells the GPU of the packets added since the last call, if there are any.

@@ -72,7 +72,7 @@ func (q *ComputeQueue) Barrier(after []*Signal, scope Scope, done *Signal) {
 		p.put64(barrierSignals+8*i, s.handle())
 	}
 	p.put64(packetCompletion, done.handle())
-	q.publish(q.reserve(), &p, newHeader(packetBarrierAnd, scope, scope))
+	q.publish(q.reserve(&p), &p, newHeader(packetBarrierAnd, scope, scope))
 }
 
 // InvalidateCode adds one packet that empties the instruction caches. Without it
@@ -91,7 +91,7 @@ func (q *ComputeQueue) InvalidateCode() {
 	p.put64(vendorJump+4, uint64(q.control.Addr()+pageInvalidateCode))
 	p.put32(vendorJump+12, uint32(len(q.agent.traits.invalidateCode))|bufferValid)
 	p.put32(vendorJump+16, wordsRemaining)
-	q.publish(q.reserve(), &p, newHeader(packetVendor, ScopeNone, ScopeNone))
+	q.publish(q.reserve(&p), &p, newHeader(packetVendor, ScopeNone, ScopeNone))
 }
 
 // Dispatch adds one packet that runs d, after [ComputeQueue.ReserveScratch] and
@@ -126,7 +126,7 @@ func (q *ComputeQueue) dispatch(d *Dispatch, kernargs kfd.Mapped, h header) {
 			h.putArgs(d.kernel, kernargs)
 		}
 	}
-	p := d.packet
-	p.put64(dispatchKernargs, uint64(kernargs.Addr()))
-	q.publish(q.reserve(), &p, h)
+	slot := q.reserve(&d.packet)
+	slot.put64(dispatchKernargs, uint64(kernargs.Addr()))
+	q.publish(slot, &d.packet, h)
 }

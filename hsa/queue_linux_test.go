@@ -45,7 +45,7 @@ func TestBadPacketEndsEveryWait(t *testing.T) {
 			t.Fatal(err)
 		}
 		const noSuchType = 0x7F
-		q.publish(q.reserve(), &packet{}, newHeader(noSuchType, ScopeNone, ScopeNone))
+		q.publish(q.reserve(&packet{}), &packet{}, newHeader(noSuchType, ScopeNone, ScopeNone))
 		q.Barrier(nil, ScopeSystem, done)
 		q.Ring()
 		for _, err := range []error{done.Wait(t.Context()), q.AwaitRoom(t.Context()), a.Err()} {

@@ -99,7 +99,10 @@ func (v *VirtualGPU) launchBuiltin(ctx context.Context, which builtinKernel, gro
 	if err != nil {
 		return err
 	}
-	d := &v.builtin
+	if v.builtin == nil {
+		v.builtin = new(hsa.Dispatch)
+	}
+	d := v.builtin
 	if err := d.Set(kernel, hsa.Shape{Groups: groups, GroupSize: [3]uint32{groupSize, 1, 1}}); err != nil {
 		return err
 	}

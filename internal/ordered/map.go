@@ -24,15 +24,17 @@ type Map[K, V any] interface {
 // A Key orders entries by its first number, then its second, then its third.
 type Key [3]uint64
 
-// NewMap returns an empty map whose keys are numbers.
+// NewMap returns an empty map whose keys are numbers below 2⁶⁴-1.
 func NewMap[K ~uint64, V any]() Map[K, V] {
-	return NewMapBy[K, V](func(k K) Key { return Key{uint64(k)} })
+	m := new(byNumber[K, V])
+	m.entries.Set(math.MaxUint64, nil) // see newTree
+	return m
 }
 
 // NewMapBy returns an empty map whose keys are in the order of what keyOf gives for them.
 func NewMapBy[K, V any](keyOf func(K) Key) Map[K, V] { return &typed[K, V]{newTree(), keyOf} }
 
-// typed puts types on the one kind of tree. Each further kind would be compiled into every program.
+// typed puts types on a tree of untyped values. A tree for each type would be compiled into every program.
 type typed[K, V any] struct {
 	tree
 	keyOf func(K) Key
