@@ -27,7 +27,8 @@ const (
 	FaultBadPacket = FaultKind(hsa.BadPacket)
 	// FaultReset is a reset of the GPU, which another process may have caused.
 	FaultReset = FaultKind(hsa.Reset)
-	// FaultUnsupportedCall is a kernel's use of a service that is not built, such as malloc.
+	// FaultUnsupportedCall is a kernel's use of a service that is not built, such as malloc, or
+	// of an instruction that the simulator lacks.
 	FaultUnsupportedCall = FaultKind(hsa.UnsupportedCall)
 )
 

@@ -255,7 +255,7 @@ const (
 func (q *ComputeQueue) fault() *Fault {
 	errorWord := q.control.Load64(pageErrorWord)
 	if errorWord != 0 {
-		return queueFault(errorWord, 0)
+		return q.explained(queueFault(errorWord, 0))
 	}
 	return q.inactiveFault(q.control.Load64(pageInactiveSignal + signalValue))
 }
@@ -264,7 +264,15 @@ func (q *ComputeQueue) inactiveFault(inactive uint64) *Fault {
 	if !q.agent.gpu.silentTraps || inactive&^(inactiveNeedsScratch|inactiveDrained) == 0 {
 		return nil
 	}
-	return queueFault(0, inactive)
+	return q.explained(queueFault(0, inactive))
+}
+
+// explained prefers the driver's own reason, which is that it cannot do what the work asks.
+func (q *ComputeQueue) explained(f *Fault) *Fault {
+	if reason := q.queue.StopReason(); reason != "" {
+		return &Fault{Kind: UnsupportedCall, Reason: reason}
+	}
+	return f
 }
 
 // serve answers a queue that waits for the host. Only the monitor calls it.

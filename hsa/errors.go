@@ -59,7 +59,7 @@ const (
 	IllegalInstruction                      // bytes that are no instruction of this GPU
 	BadPacket                               // the firmware refused a packet
 	Reset                                   // the GPU lost its memory, perhaps because of another process
-	UnsupportedCall                         // a kernel asked the host for a service that is not built
+	UnsupportedCall                         // a kernel asked for a service or an instruction that is not built
 )
 
 // String names the kind in a few words.

@@ -54,3 +54,9 @@ type Driver interface {
 	// Topology returns the tree that Linux has at /sys/class/kfd/kfd/topology.
 	Topology() fs.FS
 }
+
+// An Explainer is a [Driver] that can stop a queue for a reason that the kernel's interface has no code for.
+type Explainer interface {
+	// ExplainStop returns that reason, or "" if the queue's error code says all.
+	ExplainStop(QueueID) string
+}

@@ -162,6 +162,14 @@ func (q *Queue) OnFirstEngine() bool {
 // Doorbell returns the queue's doorbell, which must not be rung after Destroy.
 func (q *Queue) Doorbell() Doorbell { return q.doorbell }
 
+// StopReason returns what an [Explainer] has to say of a queue that has stopped, or "".
+func (q *Queue) StopReason() string {
+	if driver, ok := q.p.driver.(Explainer); ok {
+		return driver.ExplainStop(q.id)
+	}
+	return ""
+}
+
 func (q *Queue) ioctl(op string, request Request, arg []byte) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -17,4 +17,4 @@ var Portable = []string{
 }
 
 // Simulated lists the processors that the simulator runs.
-var Simulated = []string{"gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"}
+var Simulated = []string{"gfx906", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1201"}

@@ -15,3 +15,6 @@ func Release(d Direction) { runtime.RaceReleaseMerge(unsafe.Pointer(&clocks[d]))
 
 // Acquire comes after a load of what the other side may have stored.
 func Acquire(d Direction) { runtime.RaceAcquire(unsafe.Pointer(&clocks[d])) }
+
+// Enabled reports whether the detector is built in.
+const Enabled = true

@@ -38,10 +38,8 @@ func (c Config) Boards() ([]Board, fs.FS, error) {
 		if err != nil {
 			return nil, nil, fmt.Errorf("sim: %w: option topology is %q: %w", kfd.ErrBadURI, c.Topology, err)
 		}
-		for _, b := range boards {
-			if c.OldSaveArea && b.Model.Version == 110501 {
-				b.Model.VGPRBytesPerCU = 0x40000
-			}
+		for i := range boards {
+			boards[i].Model = c.asCounted(boards[i].Model)
 		}
 		return boards, tree, nil
 	}
@@ -55,9 +53,19 @@ func (c Config) Boards() ([]Board, fs.FS, error) {
 	}
 	var boards []Board
 	for i, id := range ids {
-		boards = append(boards, Board{Model: c.Model, ID: id, RenderMinor: firstRenderMinor + i, VRAM: c.VRAM, SmallBAR: c.SmallBAR, APU: c.APU, Peers: peers})
+		boards = append(boards, Board{Model: c.asCounted(c.Model), ID: id, RenderMinor: firstRenderMinor + i, VRAM: c.VRAM, SmallBAR: c.SmallBAR, APU: c.APU, Peers: peers})
 	}
 	return boards, nil, nil
+}
+
+// asCounted returns a model with the registers that the kernel takes it to have.
+func (c Config) asCounted(m *Model) *Model {
+	if !c.OldSaveArea || m.Version != 110501 {
+		return m
+	}
+	undercounted := *m
+	undercounted.VGPRBytesPerCU = 0x40000
+	return &undercounted
 }
 
 func loadBoards(path string) ([]Board, fs.FS, error) {
@@ -138,12 +146,10 @@ func isAPU(n *kfd.Node) bool {
 // modelOf is the simulated board of a node's generation, with the node's own sizes.
 func modelOf(n *kfd.Node) *Model {
 	v := n.GFXVersion
-	i := slices.IndexFunc(models, func(m *Model) bool {
-		if m.Generation == GFX9 {
-			return v == m.Version || m.Version == 90402 && v == 90500
-		}
-		return v/10000 == m.Version/10000 && v >= m.Version/100*100
-	})
+	i := slices.IndexFunc(models, func(m *Model) bool { return v/100 == m.Version/100 && (m.Generation != GFX9 || v == m.Version) })
+	if i < 0 {
+		i = slices.IndexFunc(models, func(m *Model) bool { return m.Generation != GFX9 && v/10000 == m.Version/10000 && v >= m.Version })
+	}
 	m := *models[max(i, 0)]
 	// Sizes that no GPU has would overflow the sums of the save area.
 	const mostUnits = 1024
@@ -161,9 +167,6 @@ func modelOf(n *kfd.Node) *Model {
 	// Whatever a topology says, each XCC has a shader engine.
 	m.CUs, m.XCCs, m.ShaderEngines = n.ComputeUnits(), n.XCCs, max(n.ShaderEngines()/n.XCCs, 1)*n.XCCs
 	m.SDMAEngines, m.XGMIEngines, m.QueuesPerEngine = n.SDMAEngines, n.SDMAXGMIEngines, cmp.Or(n.SDMAQueuesPerEngine, m.QueuesPerEngine)
-	if v == 90500 {
-		m.ExtraLDSBytes, m.NeedsEOP = 96<<10, true
-	}
 	// This is kfd_get_vgpr_size_per_cu.
 	if m.Generation == GFX11 && !slices.Contains([]uint32{110000, 110001, 110501}, v) {
 		m.VGPRBytesPerCU = 0x40000

@@ -72,7 +72,7 @@ type Config struct {
 func (c Config) defaults() Config {
 	m := c.Model
 	d := Config{
-		Model: m, GPUs: 1, VRAM: m.VRAM, GTT: 128 << 30, Peer: PeerPCIe, Atomics: true,
+		Model: m, GPUs: 1, VRAM: m.VRAM, GTT: 128 << 30, APU: m.Integrated, Peer: PeerPCIe, Atomics: true,
 		Minor: 17, SVM: c.Minor > 11, Queues: m.MaxQueues, SDMAQueues: maxSDMAQueues, Events: 4095,
 		Exceptions: true, Cache: true, Seed: 1, Lag: AutoLag,
 	}
@@ -212,7 +212,7 @@ func (c *Config) apply(query url.Values) error {
 
 func (c *Config) check() error {
 	switch m := c.Model; {
-	case c.Topology != "" && (c.GPUs != 1 || c.VRAM != m.VRAM || c.SmallBAR || c.APU || c.Peer != c.defaults().Peer):
+	case c.Topology != "" && (c.GPUs != 1 || c.VRAM != m.VRAM || c.SmallBAR || c.APU != m.Integrated || c.Peer != c.defaults().Peer):
 		return fmt.Errorf("option topology takes the place of gpus, vram, bar, apu and peer")
 	case c.Queues > m.MaxQueues:
 		return fmt.Errorf("option queues is %d: want at most %d on %s", c.Queues, m.MaxQueues, m.Target)

@@ -76,13 +76,14 @@ func FuzzParseURI(f *testing.F) {
 	})
 }
 
-// The sizes of gfx942 and gfx1201 are those that real boards show in sysfs. AMD's
-// runtime asks for all of them.
+// The sizes of gfx942, gfx950 and gfx1201 are those that real boards show in sysfs. AMD's
+// runtime asks for the others.
 func TestSaveArea(t *testing.T) {
 	want := map[string][3]uint32{
 		"gfx906": {20480, 20910080, 20975616},
 		"gfx90a": {36864, 63508480, 63639552}, "gfx942": {12288, 23203840, 186019840}, "gfx1030": {28672, 27881472, 27963392},
 		"gfx1100": {40960, 46047232, 46145536}, "gfx1201": {28672, 30699520, 30765056},
+		"gfx950": {12288, 22687744, 181829632}, "gfx1151": {16384, 19185664, 19226624},
 	}
 	for _, m := range models {
 		s := m.SaveArea()

@@ -12,7 +12,8 @@ const (
 )
 
 // Model is everything that differs between the simulated boards. The figures
-// are those that Linux shows for a real one, or for gfx906 follow from its source.
+// are those that Linux shows for a real one, or for gfx906 and gfx1151 follow from
+// its source and from what public reports show.
 type Model struct {
 	Target     string
 	Generation Generation
@@ -30,7 +31,7 @@ type Model struct {
 	WavesPerSIMD      uint32
 	WaveLanes         uint32
 	VGPRBytesPerCU    uint32
-	ExtraLDSBytes     uint32 // beyond 64 KiB; only the save area counts them
+	ExtraLDSBytes     uint32 // beyond 64 KiB
 	ClockMHz          uint32
 	CacheKiB          [3]uint32 // by level; zero where there is none
 	Capability        uint32
@@ -55,13 +56,17 @@ type Model struct {
 	HostAlwaysDirect  bool   // host memory bypasses L2 whatever its flags say
 	PollsEndEarly     bool   // an SDMA poll may end before its memory has changed
 	DropsFloatAtomics bool   // they do nothing on host memory that bypasses L2
+	Integrated        bool   // it is an APU unless an option says otherwise
 	NoEngines         bool   // a captured GPU of a generation that is not simulated
 }
 
 // ScratchSlotsPerCU is max_slots_scratch_cu, which is alike on all models.
 const ScratchSlotsPerCU = 32
 
-// models are an MI50, an MI210, an MI300X, a Radeon RX 6900 XT, a 7900 XTX and a 9070 XT.
+// LDSBytes returns the LDS of a compute unit, all of which one group may have.
+func (m *Model) LDSBytes() uint32 { return 64<<10 + m.ExtraLDSBytes }
+
+// models are an MI50, an MI210, an MI300X, an MI350X, a Radeon RX 6900 XT, a 7900 XTX, an 8060S and a 9070 XT.
 var models = []*Model{{
 	Target: "gfx906", Generation: GFX9, Version: 90006, DeviceID: 0x66a1, Family: 141, Revision: 0x29, AddrConfig: 0x2a114042,
 	CUs: 60, XCCs: 1, ShaderEngines: 4, ArraysPerEngine: 1, CUsPerArray: 16, SIMDsPerCU: 4, WavesPerSIMD: 10, WaveLanes: 64,
@@ -87,6 +92,14 @@ var models = []*Model{{
 	VRAM: 206141652992, MemoryBusBits: 8192, MemoryClockMHz: 1300, HostAlwaysDirect: true,
 	ScratchGranule: 1024, WaveSizeBits: 13, ScratchSwizzle: 1 << 31, ScratchFormat: 0x00ea4fac,
 }, {
+	Target: "gfx950", Generation: GFX9, Version: 90500, DeviceID: 0x75a0, Family: 141, Revision: 0x47, AddrConfig: 0x2a114042,
+	CUs: 256, XCCs: 8, ShaderEngines: 32, ArraysPerEngine: 1, CUsPerArray: 9, SIMDsPerCU: 4, WavesPerSIMD: 8, WaveLanes: 64,
+	VGPRBytesPerCU: 0x80000, ExtraLDSBytes: 96 << 10, ClockMHz: 2200, CacheKiB: [3]uint32{32, 4096, 262144},
+	Capability: 2889327232, DebugProperties: 1494, Firmware: 36, SDMAFirmware: 12,
+	MaxQueues: 255, HardwareQueues: 24, SDMAEngines: 2, XGMIEngines: 14, QueuesPerEngine: 8, CopyCountBits: 22,
+	VRAM: 309220868096, MemoryBusBits: 8192, MemoryClockMHz: 1900, NeedsEOP: true, HostAlwaysDirect: true,
+	ScratchGranule: 1024, WaveSizeBits: 13, ScratchSwizzle: 1 << 31, ScratchFormat: 0x00ea4fac,
+}, {
 	Target: "gfx1030", Generation: GFX10, Version: 100300, DeviceID: 0x73bf, Family: 143, Revision: 0x29, AddrConfig: 0x444,
 	CUs: 80, XCCs: 1, ShaderEngines: 4, ArraysPerEngine: 2, CUsPerArray: 10, SIMDsPerCU: 2, WavesPerSIMD: 16, WaveLanes: 32,
 	VGPRBytesPerCU: 0x40000, ClockMHz: 2660, CacheKiB: [3]uint32{16, 4096, 131072},
@@ -101,6 +114,14 @@ var models = []*Model{{
 	Capability: 671588992, DebugProperties: 1495, Firmware: 2140, SDMAFirmware: 20,
 	MaxQueues: 127, HardwareQueues: 8, SDMAEngines: 2, QueuesPerEngine: 6, CopyCountBits: 30,
 	VRAM: 25753026560, MemoryBusBits: 384, MemoryClockMHz: 1249, NeedsEOP: true,
+	ScratchGranule: 256, WaveSizeBits: 15, ScratchSwizzle: 1 << 30, ScratchFormat: 0x20814fac,
+}, {
+	Target: "gfx1151", Generation: GFX11, Version: 110501, DeviceID: 0x1586, Family: 150, Revision: 0xc1, AddrConfig: 0x343,
+	CUs: 40, XCCs: 1, ShaderEngines: 2, ArraysPerEngine: 2, CUsPerArray: 10, SIMDsPerCU: 2, WavesPerSIMD: 16, WaveLanes: 32,
+	VGPRBytesPerCU: 0x60000, ClockMHz: 2900, CacheKiB: [3]uint32{32, 2048, 32768},
+	Capability: 671326848, DebugProperties: 1495, Firmware: 35, SDMAFirmware: 18,
+	MaxQueues: 127, HardwareQueues: 8, SDMAEngines: 1, QueuesPerEngine: 6, CopyCountBits: 30,
+	VRAM: 64 << 30, MemoryBusBits: 256, MemoryClockMHz: 1000, NeedsEOP: true, Integrated: true,
 	ScratchGranule: 256, WaveSizeBits: 15, ScratchSwizzle: 1 << 30, ScratchFormat: 0x20814fac,
 }, {
 	Target: "gfx1201", Generation: GFX12, Version: 120001, DeviceID: 0x7550, Family: 152, Revision: 0x51, AddrConfig: 0x545,

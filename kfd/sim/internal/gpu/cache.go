@@ -51,15 +51,21 @@ type cachePage struct {
 	through bool // a system-scope store is waiting to reach memory
 }
 
-// page returns the resident page that holds a, or nil if the cache is full.
+// page makes the page that holds a resident, or returns nil if the cache is full.
 func (c *cache) page(a hostmem.Addr, dispatch uint64) *cachePage {
-	a &^= PageBytes - 1
-	p := c.pages[a]
+	p := c.resident(a, dispatch)
+	if p == nil && len(c.order) < cachePages {
+		p = c.admit(a &^ (PageBytes - 1))
+		p.touched = dispatch
+	}
+	return p
+}
+
+// resident returns the page that holds a, ready for a dispatch, or nil.
+func (c *cache) resident(a hostmem.Addr, dispatch uint64) *cachePage {
+	p := c.pages[a&^(PageBytes-1)]
 	if p == nil {
-		if len(c.order) == cachePages {
-			return nil
-		}
-		p = c.admit(a)
+		return nil
 	}
 	if p.epoch != c.epoch {
 		// An invalidation keeps dirty bytes: only a write-back publishes them.
@@ -106,8 +112,19 @@ func (p *cachePage) lines(offset uint64) (start, end uint64) {
 		copy(p.data[at:at+lineBytes], p.clean[at:])
 		p.present |= 1 << line
 	}
-	below := uint64(bits.LeadingZeros32(^(p.present << (31 - line))))
-	above := uint64(bits.TrailingZeros32(^(p.present >> line)))
+	return p.run(offset)
+}
+
+func (p *cachePage) has(offset uint64) bool { return p.present>>(offset/lineBytes)&1 != 0 }
+
+// run returns the lines around an offset that are all present, or all absent.
+func (p *cachePage) run(offset uint64) (start, end uint64) {
+	line, alike := offset/lineBytes, p.present
+	if !p.has(offset) {
+		alike = ^alike
+	}
+	below := uint64(bits.LeadingZeros32(^(alike << (31 - line))))
+	above := uint64(bits.TrailingZeros32(^(alike >> line)))
 	return (line + 1 - below) * lineBytes, (line + above) * lineBytes
 }
 
@@ -125,7 +142,7 @@ func (p *cachePage) stale(offset uint64) bool {
 // writtenBy reports whether the word at an offset is dirty, and certainly from one dispatch.
 func (p *cachePage) writtenBy(offset, dispatch uint64) bool {
 	end := offset&^3 + 4
-	return p.dirty && p.dirtied == dispatch && p.written == dispatch && p.present>>(offset/lineBytes)&1 != 0 &&
+	return p.dirty && p.dirtied == dispatch && p.written == dispatch && p.has(offset) &&
 		!bytes.Equal(p.clean[offset:end], p.data[offset:end])
 }
 

@@ -53,6 +53,7 @@ type Device struct {
 
 	target    *shader.Target
 	core      *shader.Core
+	gws       shader.GWS
 	codeEpoch uint64 // counts instruction-cache invalidations, from 1
 	kernels   map[Address]knownKernel
 }

@@ -10,7 +10,6 @@ import (
 
 const (
 	maxGroupItems  = 1024
-	maxLDSBytes    = 64 << 10
 	entryAlignment = 256
 
 	// maxKernargBytes bounds how much of the arguments is watched for changes.
@@ -77,8 +76,8 @@ func (a *aql) checkDispatch(raw *rawPacket) error {
 	switch {
 	case raw.groupItems() > maxGroupItems:
 		return a.reject(errorGroup, "a group of %v has more than %d work-items", group, maxGroupItems)
-	case raw.ldsBytes() > maxLDSBytes:
-		return a.reject(errorLDS, "a group has %d bytes of LDS, more than %d", raw.ldsBytes(), maxLDSBytes)
+	case raw.ldsBytes() > a.device.model.LDSBytes():
+		return a.reject(errorLDS, "a group has %d bytes of LDS, more than %d", raw.ldsBytes(), a.device.model.LDSBytes())
 	case raw.kernelObject() == 0 || raw.kernelObject()%64 != 0:
 		return a.reject(errorCode, "its kernel object %#x is null or not 64-byte aligned", raw.kernelObject())
 	case raw.kernarg()%16 != 0:
@@ -138,7 +137,10 @@ func (a *aql) startDispatch(p *packet) (bool, error) {
 		p.began = a.engine.Clock()
 	}
 	a.waves.TrapHandler, a.waves.TrapMemory = d.driver.TrapHandler()
-	a.waves.Replays = d.XNACK
+	a.waves.Replays, a.waves.GWS = d.XNACK, nil
+	if a.HasGWS {
+		a.waves.GWS = &d.gws
+	}
 	var err error
 	p.dispatch, err = d.core.Start(&a.waves, &shader.Launch{
 		Descriptor: raw.kernelObject(), Grid: raw.grid(), Group: raw.group(), LDSBytes: raw.ldsBytes(),
@@ -238,8 +240,11 @@ func (a *aql) dispatchFailed(err error) error {
 		return err
 	}
 	if e, ok := errors.AsType[*shader.UnimplementedError](err); ok {
-		a.violate(ruleImplemented, "%v", e)
-		return a.stop(errorInstruction)
+		return a.lack(errorInstruction, "%v", e)
+	}
+	if errors.Is(err, shader.ErrNoGWS) {
+		a.violate(ruleGWS, "%v", err)
+		return a.stop(errorMemory)
 	}
 	if e, ok := errors.AsType[*shader.FaultError](err); ok {
 		return notPresent(e.Address)

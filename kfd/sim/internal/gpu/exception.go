@@ -1,6 +1,8 @@
 package gpu
 
 import (
+	"fmt"
+
 	"github.com/rocgo/rocgo/kfd/internal/uapi"
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader"
 )
@@ -28,6 +30,13 @@ var (
 // reject stops the queue at a bad packet.
 func (a *aql) reject(e queueError, format string, args ...any) error {
 	a.violate(rulePacket, format, args...)
+	return a.stop(e)
+}
+
+// lack stops the queue at something that hardware would do, and the simulator cannot.
+func (a *aql) lack(e queueError, format string, args ...any) error {
+	a.Gap = fmt.Sprintf(format, args...)
+	a.violate(ruleImplemented, "%s", a.Gap)
 	return a.stop(e)
 }
 

@@ -49,7 +49,7 @@ func (a *aql) Translate(address Address, access shader.Access) (shader.Span, err
 	if pages.Cached {
 		return a.translateCached(address, pages, access), nil
 	}
-	return shader.Span{Base: m.Start, Bytes: pages.Host(m.Start).Bytes(uint64(m.End - m.Start))}, nil
+	return wholeSpan(m), nil
 }
 
 func (a *aql) translateCached(address Address, pages *Pages, access shader.Access) shader.Span {
@@ -85,6 +85,35 @@ func (a *aql) translateCached(address Address, pages *Pages, access shader.Acces
 	}
 	start, end := p.lines(offset)
 	return shader.Span{Base: base + Address(start), Bytes: p.data[start:end]}
+}
+
+// Peek is Translate with no check, and no change that depends on the order of its calls. It
+// brings nothing into the cache, and so gives memory itself wherever that has no line.
+func (a *aql) Peek(address Address, access shader.Access) (shader.Span, bool) {
+	slot := a.slotAddress(a.active)
+	if address-slot < packetBytes && access&shader.Read != 0 {
+		return shader.Span{Base: slot, Bytes: a.active.raw[:]}, true
+	}
+	m := a.device.space.Find(address)
+	if refusal(m, access) != "" {
+		return shader.Span{}, false
+	}
+	if !m.Value.Cached || access&shader.Write != 0 {
+		return wholeSpan(m), true
+	}
+	host, offset := m.Value.Host(address), uint64(address%PageBytes)
+	bytes, start, end := (host - hostmem.Addr(offset)).Bytes(PageBytes), uint64(0), uint64(PageBytes)
+	if p := a.device.l2.resident(host, a.active.serial); p != nil {
+		start, end = p.run(offset)
+		if p.has(offset) {
+			bytes = p.data[:]
+		}
+	}
+	return shader.Span{Base: address - Address(offset-start), Bytes: bytes[start:end]}, true
+}
+
+func wholeSpan(m *Mapping) shader.Span {
+	return shader.Span{Base: m.Start, Bytes: m.Value.Host(m.Start).Bytes(uint64(m.End - m.Start))}
 }
 
 // Cache executes a wave's write-back or invalidate instruction.

@@ -67,7 +67,7 @@ func (a *aql) executePM4(p *packet) error {
 			a.fences = fences{}
 			a.device.cacheRequest(le.Uint32(commands[4*controlWord:]), bits)
 		case opcode != pm4NOP:
-			return a.reject(errorVendor, "the simulator does not implement PM4 command %#x", opcode)
+			return a.lack(errorVendor, "the simulator does not implement PM4 command %#x", opcode)
 		}
 		commands = commands[4*words:]
 	}

@@ -66,6 +66,10 @@ type Queue struct {
 	QueueConfig
 	// Stalled keeps the queue from advancing. Its work stays pending.
 	Stalled bool
+	// HasGWS is set while the driver has given the queue its GPU's global wave sync.
+	HasGWS bool
+	// Gap says what the simulator lacks, if that has stopped the queue.
+	Gap string
 
 	device    *Device
 	engine    *Engine

@@ -61,5 +61,8 @@ const (
 	// ROCr's DmaCopyOnEngine and DmaCopyStatus.
 	ruleInbound report.Rule = "the first SDMA engine of gfx90a may copy only from the host or within its GPU"
 
-	ruleImplemented report.Rule = "a kernel may use only instructions that the simulator implements"
+	// The kernel's pqm_set_gws.
+	ruleGWS report.Rule = "a kernel may use global wave sync only on the queue that has it"
+
+	ruleImplemented report.Rule = "this is a gap in the simulator, and no fault of the program"
 )

@@ -89,7 +89,7 @@ func (s *sdma) atomic() error {
 	if operation == atomicAdd32 {
 		size = 4
 	} else if operation != atomicAdd64 {
-		return s.hang(ruleSDMAPacket, "the simulator does not implement atomic operation %d", operation)
+		return s.hang(ruleImplemented, "the simulator does not implement atomic operation %d", operation)
 	}
 	pages, a, err := s.syncWord(size, shader.Write)
 	if err != nil {

@@ -171,6 +171,16 @@ type Stats struct {
 	MappedBytes, Descriptors                                           uint64
 }
 
+// ExplainStop implements [kfd.Explainer].
+func (p *Process) ExplainStop(id kfd.QueueID) string {
+	p.engine.Lock()
+	defer p.engine.Unlock()
+	if q := p.queues.get(uint32(id)); q != nil {
+		return q.hardware.Gap
+	}
+	return ""
+}
+
 // Stats returns the current counts.
 func (p *Process) Stats() Stats {
 	p.engine.Lock()

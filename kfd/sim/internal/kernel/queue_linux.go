@@ -236,7 +236,7 @@ func (p *Process) inspectSaveArea(q *queue, a *uapi.CreateQueueArgs) {
 // sdmaEngines returns the number of ordinary and of xGMI engines, and of queues on each.
 func (d *device) sdmaEngines() (ordinary, xgmi, queues uint32) {
 	m := d.board.Model
-	if d.board.APU {
+	if d.board.APU && !m.Integrated {
 		return 1, 0, 2
 	}
 	return m.SDMAEngines, m.XGMIEngines, m.QueuesPerEngine
@@ -363,11 +363,12 @@ func (c call) allocGWS(a *uapi.AllocQueueGWSArgs) error {
 	case q == nil || a.NumGWS == 0 && q.device.gws == nil:
 		return unix.EINVAL
 	case a.NumGWS == 0:
+		q.device.gws.hardware.HasGWS = false
 		q.device.gws = nil
 	case q.device.gws != nil:
 		return unix.EBUSY
 	default:
-		q.device.gws = q
+		q.device.gws, q.hardware.HasGWS = q, true
 	}
 	a.FirstGWS = 0
 	return nil

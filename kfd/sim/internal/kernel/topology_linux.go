@@ -108,10 +108,10 @@ type node struct {
 }
 
 func (p *Process) describeGPU(t tree, d *device, hostFlags uint32) {
-	m, number := p.config.Model, d.Index+1
+	m, number := d.board.Model, d.Index+1
 	n := node{
 		model: m, firstSIMD: 1<<31 + 0x1000 + uint32(d.Index)*m.CUs*2, vendor: 0x1002, location: uint32(3+d.Index) << 8,
-		renderMinor: d.board.RenderMinor, ldsKiB: 64, gws: 64, scratchSlots: config.ScratchSlotsPerCU, saveArea: m.SaveArea(),
+		renderMinor: d.board.RenderMinor, ldsKiB: m.LDSBytes() >> 10, gws: 64, scratchSlots: config.ScratchSlotsPerCU, saveArea: m.SaveArea(),
 	}
 	n.sdma, n.xgmi, n.sdmaQueues = d.sdmaEngines()
 	dir := t.node(number, d.id, "ip discovery")

@@ -1,6 +1,8 @@
 package shader
 
 import (
+	"math"
+
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader/isa"
 )
 
@@ -41,11 +43,11 @@ func (w *wave) resource(o isa.Operand, indexed bool) resource {
 		r.interleaved = 8 << (high >> (32 + indexStrideShift) & 3)
 	}
 	switch selected := boundsCheck(high >> (32 + 28) & 3); {
-	case !w.core.target.boundsSelect && r.addsLane && !indexed:
+	case !w.target.boundsSelect && r.addsLane && !indexed:
 		r.check = checkNothing
-	case !w.core.target.boundsSelect && r.stride != 0 && indexed:
+	case !w.target.boundsSelect && r.stride != 0 && indexed:
 		r.check = checkIndex
-	case !w.core.target.boundsSelect:
+	case !w.target.boundsSelect:
 		r.check = checkOffset
 	case selected == checkOffset && r.interleaved != 0 && r.stride != 0:
 		r.check = checkIndexAndOffset
@@ -132,6 +134,21 @@ func (m *memoryInstruction) buffer(w *wave) {
 		}
 		t.loadZeros(w, active&^inside[i], i, unit)
 	}
+}
+
+// nearBuffer takes a transfer that has only offsets, all of them in range.
+//
+//go:norace
+func (m *memoryInstruction) nearBuffer(w *wave, active laneMask) bool {
+	r := w.resource(m.Base, m.Indexed)
+	if m.Indexed || !m.HasOffset || m.Offset < 0 || r.addsLane || r.interleaved != 0 {
+		return false
+	}
+	var lanes nearLanes
+	lanes.survey(w, w.vector(m.Address), nil, active, m.transfer.size)
+	end := uint64(lanes.high) + uint64(m.Offset) + uint64(m.transfer.size)
+	base := r.base + Address(uint32(m.soffset.read(w))) + Address(m.Offset)
+	return end <= math.MaxUint32 && r.holds(0, end) && m.transfer.tryGlobal(w, base, &lanes)
 }
 
 // loadZeros gives lanes zero for size bytes of the transfer, if it loads any.

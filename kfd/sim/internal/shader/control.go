@@ -17,31 +17,31 @@ func (t *Target) bindControl(in *isa.Instruction) operation {
 	return nil
 }
 
+//go:norace
+func (w *wave) branchIf(taken bool, distance Address) {
+	if taken {
+		w.pc += distance
+	}
+}
+
 func bindJump(in *isa.Instruction) operation {
 	distance, dst := Address(4*int64(int16(in.Imm))), in.Dst
 	target := newScalarSource(in, in.Src[0], alu.U64)
-	branch := func(taken func(*wave) bool) operation {
-		return func(w *wave) {
-			if taken(w) {
-				w.pc += distance
-			}
-		}
-	}
 	switch in.Name {
 	case "s_branch":
 		return func(w *wave) { w.pc += distance }
 	case "s_cbranch_scc0":
-		return branch(func(w *wave) bool { return !w.scc })
+		return func(w *wave) { w.branchIf(!w.scc, distance) }
 	case "s_cbranch_scc1":
-		return branch(func(w *wave) bool { return w.scc })
+		return func(w *wave) { w.branchIf(w.scc, distance) }
 	case "s_cbranch_vccz":
-		return branch(func(w *wave) bool { return w.mask(isa.VCC) == 0 })
+		return func(w *wave) { w.branchIf(w.mask(isa.VCC) == 0, distance) }
 	case "s_cbranch_vccnz":
-		return branch(func(w *wave) bool { return w.mask(isa.VCC) != 0 })
+		return func(w *wave) { w.branchIf(w.mask(isa.VCC) != 0, distance) }
 	case "s_cbranch_execz":
-		return branch(func(w *wave) bool { return w.exec() == 0 })
+		return func(w *wave) { w.branchIf(w.exec() == 0, distance) }
 	case "s_cbranch_execnz":
-		return branch(func(w *wave) bool { return w.exec() != 0 })
+		return func(w *wave) { w.branchIf(w.exec() != 0, distance) }
 	case "s_cbranch_cdbgsys", "s_cbranch_cdbguser", "s_cbranch_cdbgsys_or_user", "s_cbranch_cdbgsys_and_user":
 		return nop // no debugger is attached
 	case "s_getpc_b64":
@@ -93,14 +93,21 @@ func bindScheduling(in *isa.Instruction) operation {
 		if in.Imm == groupBarrier {
 			return awaitBarrier
 		}
-	case "s_nop", "s_clause", "s_delay_alu", "s_setprio", "s_wakeup", "s_version", "s_inst_prefetch",
-		"s_set_inst_prefetch_distance", "s_incperflevel", "s_decperflevel", "s_ttracedata", "s_ttracedata_imm":
-		return nop
 	}
-	if strings.HasPrefix(in.Name, "s_wait") { // every instruction is complete when the next begins
+	if isIdle(in.Name) {
 		return nop
 	}
 	return nil
+}
+
+// isIdle reports whether an instruction only waits or advises. Here each is complete when the next begins.
+func isIdle(name string) bool {
+	switch name {
+	case "s_nop", "s_clause", "s_delay_alu", "s_setprio", "s_wakeup", "s_version", "s_inst_prefetch",
+		"s_set_inst_prefetch_distance", "s_incperflevel", "s_decperflevel", "s_ttracedata", "s_ttracedata_imm":
+		return true
+	}
+	return strings.HasPrefix(name, "s_wait")
 }
 
 func (t *Target) bindSystem(in *isa.Instruction) operation {
@@ -124,10 +131,10 @@ func (t *Target) bindSystem(in *isa.Instruction) operation {
 		return t.bindMessage(imm)
 	case "s_sendmsghalt":
 		if send := t.bindMessage(imm); send != nil {
-			return func(w *wave) {
+			return ordered(func(w *wave) {
 				send(w)
 				w.setHalt(true)
-			}
+			})
 		}
 	case "s_sendmsg_rtn_b32", "s_sendmsg_rtn_b64":
 		return bindRequest(imm, dst, strings.HasSuffix(in.Name, "64"))
@@ -143,10 +150,10 @@ func (t *Target) bindSystem(in *isa.Instruction) operation {
 	case "s_denorm_mode":
 		return func(w *wave) { w.writeField(denormModeField, uint32(imm)) }
 	case "s_icache_inv":
-		return func(w *wave) {
-			w.core.InvalidateCode()
+		return ordered(func(w *wave) {
+			w.dispatch.core.InvalidateCode()
 			w.stop = yielding
-		}
+		})
 	}
 	return nil
 }

@@ -4,49 +4,75 @@
 // queue. For a dispatch packet it calls [Core.Start], then [Dispatch.Run] until
 // that reports the end, then [Dispatch.Release].
 //
-// Package isa decodes an instruction and package alu knows what it computes.
-// This package binds the two, once for each address, into a function that works
-// on a whole wave.
+// Package isa decodes an instruction, and packages alu and matrix know what it
+// computes. This package binds the two, once for each address, into a function
+// that works on a whole wave.
 //
-// A Core, its dispatches and their queues belong to one goroutine at a time.
+// A Core, its dispatches and their queues belong to one goroutine at a time. Within
+// Run, a large grid is spread over the host's processors; see parallel.go.
 // The functions that run for each instruction or lane are hidden from the race
 // detector: they touch a wave's registers, which no other goroutine sees, and
 // GPU memory, whose ordering is the kernel's business and not Go's.
 package shader
 
 import (
+	"sync"
 	"time"
 
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader/alu"
+	"github.com/rocgo/rocgo/kfd/sim/internal/shader/matrix"
 )
 
-// Core is the shader array of one GPU: its instruction cache, and the waves
+// Core is the shader array of one GPU: its instruction caches, and the waves
 // that dispatches borrow.
 type Core struct {
 	target *Target
-	code   map[Address]*instruction
-	spans  spanCache
 	epoch  time.Time
+
+	// The first SIMD is the calling goroutine's, and each other one a helper's.
+	simds   []*simd
+	peeking sync.Mutex // held for each call of [Memory.Peek]
 
 	dispatches pool[Dispatch]
 	groups     pool[group]
 	waves      pool[wave]
+}
+
+// A simd is what one goroutine needs to run waves.
+type simd struct {
+	target *Target
+	code   map[Address]*instruction
+	firsts [64]*instruction // that turns have begun with, by address
+	spans  spanCache
+	unit   *unit // whose waves it is running beside those of others, or nil
 
 	// Working space for the instruction in progress.
 	frame     alu.Frame
 	sources   [4]workspace
 	results   [2]result
 	addresses [alu.Lanes]Address
+	wide      wideWorkspace
+	matrices  *matrix.Workspace
+}
+
+func newSIMD(t *Target) *simd {
+	return &simd{target: t, code: map[Address]*instruction{}, wide: wideWorkspace{constants: map[uint64]*[2]register{}}}
 }
 
 // NewCore returns a core with an empty instruction cache. It is cheap.
 func NewCore(t *Target) *Core {
-	return &Core{target: t, code: map[Address]*instruction{}, epoch: time.Now()}
+	return &Core{target: t, epoch: time.Now(), simds: []*simd{newSIMD(t)}}
 }
 
-// InvalidateCode empties the instruction cache. Until then, code that has been
+// InvalidateCode empties the instruction caches. Until then, code that has been
 // fetched once runs as it was, whatever memory holds.
-func (c *Core) InvalidateCode() { clear(c.code) }
+func (c *Core) InvalidateCode() {
+	for _, s := range c.simds {
+		clear(s.code)
+		clear(s.firsts[:])
+		clear(s.wide.constants)
+	}
+}
 
 // pool keeps a bounded number of values for reuse. They come back as they were left.
 type pool[T any] struct{ free []*T }
@@ -62,7 +88,7 @@ func (p *pool[T]) get() *T {
 }
 
 func (p *pool[T]) put(v *T) {
-	const limit = 128
+	const limit = 512
 	if len(p.free) < limit {
 		p.free = append(p.free, v)
 	}

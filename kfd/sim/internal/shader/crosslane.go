@@ -33,6 +33,10 @@ func (t *Target) bindCrossLane(in *isa.Instruction) operation {
 				w.gather(dst, src, w.exec(), firstLanes(64), func(lane int) int { return lane ^ 32 })
 			}
 		}
+	case "v_permlane16_swap_b32":
+		return func(w *wave) { w.swapRows(dst, src, 16) }
+	case "v_permlane32_swap_b32":
+		return func(w *wave) { w.swapRows(dst, src, 32) }
 	case "v_swap_b32":
 		return func(w *wave) { w.swap(dst, src, wholeRegister, wholeRegister) }
 	case "v_swap_b16":
@@ -58,6 +62,18 @@ func (w *wave) swap(a, b isa.Operand, aField, bField isa.Field) {
 		difference := (x[lane]>>aField.Shift ^ y[lane]>>bField.Shift) & mask
 		x[lane] ^= difference << aField.Shift
 		y[lane] ^= difference << bField.Shift
+	}
+}
+
+// swapRows exchanges the odd rows of a with the even rows of b.
+func (w *wave) swapRows(a, b isa.Operand, rowLanes int) {
+	oldA, oldB := *w.vector(a), *w.vector(b)
+	for lanes := w.exec(); lanes != 0; lanes = lanes.withoutFirst() {
+		if lane := lanes.first(); lane&rowLanes != 0 {
+			w.vector(a)[lane] = oldB[lane^rowLanes]
+		} else {
+			w.vector(b)[lane] = oldA[lane^rowLanes]
+		}
 	}
 }
 
@@ -102,13 +118,10 @@ func bindRowPermute(in *isa.Instruction) operation {
 }
 
 // bindLDSPermute binds the DS instructions that use LDS's crossbar and not its memory.
-func (t *Target) bindLDSPermute(in *isa.Instruction) operation {
+func bindLDSPermute(in *isa.Instruction) operation {
 	dst, address, data, offset := in.Dst, in.Memory.Address, in.Memory.Data[0], uint32(in.Memory.Offset)
 	addressed := func(w *wave, lane int) int {
-		reach := w.width - 1
-		if t.halfWavePermute {
-			reach = 31
-		}
+		reach := w.permuteReach() - 1
 		return lane&^reach | int((w.vector(address)[lane]+offset)/4)&reach
 	}
 	switch in.Name {
@@ -117,13 +130,9 @@ func (t *Target) bindLDSPermute(in *isa.Instruction) operation {
 			w.gather(dst, address, w.exec(), w.exec(), func(lane int) int { return swizzle(int(offset), lane) })
 		}
 	case "ds_bpermute_b32":
-		return func(w *wave) {
-			w.gather(dst, data, w.exec(), w.exec(), func(lane int) int { return addressed(w, lane) })
-		}
+		return func(w *wave) { w.pull(dst, data, address, offset, w.exec()) }
 	case "ds_bpermute_fi_b32":
-		return func(w *wave) {
-			w.gather(dst, data, w.exec(), firstLanes(64), func(lane int) int { return addressed(w, lane) })
-		}
+		return func(w *wave) { w.pull(dst, data, address, offset, firstLanes(64)) }
 	case "ds_permute_b32":
 		return func(w *wave) {
 			var received register
@@ -136,6 +145,31 @@ func (t *Target) bindLDSPermute(in *isa.Instruction) operation {
 		}
 	}
 	return nil
+}
+
+// permuteReach returns the number of lanes among which ds_permute and ds_bpermute choose.
+func (w *wave) permuteReach() int {
+	if w.target.halfWavePermute {
+		return 32
+	}
+	return w.width
+}
+
+// pull is ds_bpermute: each active lane takes data from the lane whose number is a quarter of
+// its address, or zero if that one is not readable.
+//
+//go:norace
+func (w *wave) pull(dst, data, address isa.Operand, offset uint32, readable laneMask) {
+	values, offsets := &w.simd.sources[0].raw[0], &w.simd.sources[0].raw[1]
+	*values = *w.vector(data)
+	for hidden := firstLanes(w.width) &^ readable; hidden != 0; hidden = hidden.withoutFirst() {
+		values[hidden.first()] = 0
+	}
+	within := uint32(4 * (w.permuteReach() - 1))
+	for lane, addr := range w.vector(address)[:w.width] {
+		offsets[lane&63] = uint32(4*lane)&^within | (addr+offset)&within
+	}
+	alu.Host.Gather(w.vector(dst), bytesOf(values[:]), offsets, w.simd.wide.expand(w.exec()), 0, w.width)
 }
 
 // swizzle returns the lane that ds_swizzle_b32 with a pattern makes a lane read.

@@ -3,6 +3,7 @@ package shader
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/bits"
 	"slices"
 )
@@ -18,38 +19,32 @@ const (
 	// stallPerWave is how many instructions each ready wave may run, with no group
 	// finishing, before more groups are let in. A turn spent waiting counts as all.
 	stallPerWave = 1 << 20
-
-	ldsGranule = 512
 )
 
 // Dispatch is one grid on its way through a core.
 //
 // Groups run one after another, which keeps their state in the CPU's cache.
 // Whenever the resident ones seem to wait for something, as many again join them.
+// If the first ones keep to themselves, the rest run in parallel.
 type Dispatch struct {
-	core    *Core
-	queue   *Queue
-	launch  Launch
-	scratch Scratch
-	kernel  kernel
+	core       *Core
+	queue      *Queue
+	launch     Launch
+	scratch    Scratch
+	kernel     kernel
+	groups     [3]uint32 // along each axis
+	groupWaves int       // in a whole group
 
-	nextGroup     [3]uint32
-	allAdmitted   bool
+	pending       []groupRange // in order, and none empty
 	resident      []*group
 	residentWaves int
 	ready         waveQueue
 	stall         int
 	err           error
-}
 
-// group is a resident workgroup.
-type group struct {
-	waves    []*wave
-	lds      []byte
-	live     int    // waves that have not ended
-	arrived  int    // of those, how many have signalled the current barrier
-	barriers uint64 // how many have completed
-	index    int    // in Dispatch.resident
+	executed int    // instructions, while it ran in order
+	ordered  bool   // it must not run in parallel any more
+	units    []unit // while it runs in parallel
 }
 
 // Start reads the kernel descriptor and returns a dispatch that has run nothing
@@ -57,11 +52,11 @@ type group struct {
 // *DescriptorError. In steady state it does not allocate.
 func (c *Core) Start(q *Queue, l *Launch) (*Dispatch, error) {
 	d := c.dispatches.get()
-	*d = Dispatch{core: c, queue: q, launch: *l, scratch: q.Scratch, resident: d.resident}
-	c.spans.forget()
+	*d = Dispatch{core: c, queue: q, launch: *l, scratch: q.Scratch, pending: d.pending[:0], resident: d.resident, units: d.units}
+	c.simds[0].spans.forget()
 	err := d.readKernel()
-	if err == nil && d.usesScratch() && d.wavesIn(d.nextShape()) > int(d.scratch.Waves) {
-		err = &DescriptorError{l.Descriptor, fmt.Sprintf("the queue has scratch for %d waves, fewer than one group", d.scratch.Waves)}
+	if err == nil {
+		err = d.layOutGroups()
 	}
 	if err != nil {
 		d.Release()
@@ -70,14 +65,36 @@ func (c *Core) Start(q *Queue, l *Launch) (*Dispatch, error) {
 	return d, nil
 }
 
-// Run executes about budget wave instructions, each of which takes up to a few
-// hundred nanoseconds. Every resident wave gets its turn over successive calls.
-// An error is a *FaultError or an *UnimplementedError, and ends the dispatch.
+func (d *Dispatch) layOutGroups() error {
+	count := uint64(1)
+	for axis, size := range d.launch.Group {
+		d.groups[axis] = (d.launch.Grid[axis]-1)/uint32(size) + 1
+		var overflow uint64
+		if overflow, count = bits.Mul64(count, uint64(d.groups[axis])); overflow != 0 {
+			count = math.MaxUint64 // which no run will reach
+		}
+	}
+	_, shape := d.locate(0)
+	d.pending, d.groupWaves, d.ordered = append(d.pending, groupRange{0, count}), d.wavesIn(shape), d.usesScratch()
+	if d.usesScratch() && d.groupWaves > int(d.scratch.Waves) {
+		return &DescriptorError{d.launch.Descriptor, fmt.Sprintf("the queue has scratch for %d waves, fewer than one group", d.scratch.Waves)}
+	}
+	return nil
+}
+
+// Run executes about budget wave instructions, each of which takes tens of nanoseconds,
+// or else one round of a dispatch that runs in parallel. Every resident wave gets its turn
+// over successive calls. An error is a *FaultError, an *UnimplementedError or [ErrNoGWS],
+// and ends the dispatch.
 func (d *Dispatch) Run(budget int) (State, error) {
-	d.core.spans.forget()
+	d.core.simds[0].spans.forget()
 	for d.err == nil {
 		if len(d.resident) == 0 {
-			if d.allAdmitted {
+			if len(d.units) > 0 || d.split() {
+				d.runRound()
+				return Running, nil
+			}
+			if len(d.pending) == 0 {
 				return Finished, nil
 			}
 			if !d.admit() { // other dispatches hold the scratch
@@ -101,6 +118,7 @@ func (d *Dispatch) Run(budget int) (State, error) {
 // Release gives the dispatch's waves and scratch slots back, whether or not it
 // has finished. The dispatch must not be used afterwards.
 func (d *Dispatch) Release() {
+	d.join()
 	for len(d.resident) > 0 {
 		d.retire(d.resident[0])
 	}
@@ -109,24 +127,16 @@ func (d *Dispatch) Release() {
 }
 
 func (d *Dispatch) giveTurn(w *wave, limit int) (used int) {
-	used = w.run(limit)
+	used = w.run(d.core.simds[0], limit)
+	d.executed += used
 	d.stall += used
-	switch w.stop {
-	case waiting:
+	if w.stop == waiting {
 		d.stall += stallPerWave
-		fallthrough
-	case running, yielding:
-		d.ready.push(w)
-	case ended:
-		g := w.group
-		if w.barrier > g.barriers {
-			g.arrived--
-		}
-		if g.live--; g.live == 0 {
-			d.retire(g)
-		} else {
-			d.completeBarrier(g)
-		}
+		d.ordered = true
+	}
+	w.group.endTurn(w)
+	if w.group.live == 0 {
+		d.retire(w.group)
 	}
 	return used
 }
@@ -135,17 +145,7 @@ func (d *Dispatch) usesScratch() bool {
 	return d.kernel.resources&wantsScratch != 0 && d.launch.PrivateBytes != 0
 }
 
-// nextShape returns the size of the next group, which the grid's end may cut short.
-func (d *Dispatch) nextShape() (shape [3]uint32) {
-	for axis, size := range d.launch.Group {
-		shape[axis] = min(uint32(size), d.launch.Grid[axis]-d.nextGroup[axis]*uint32(size))
-	}
-	return shape
-}
-
-func (d *Dispatch) wavesIn(shape [3]uint32) int {
-	return (int(shape[0]*shape[1]*shape[2]) + d.kernel.width - 1) / d.kernel.width
-}
+func (d *Dispatch) waveLimit() int { return cmp.Or(d.queue.ResidentWaves, maxResidentWaves) }
 
 // admitMore doubles the resident groups if it can, and reports whether it added any.
 func (d *Dispatch) admitMore() bool {
@@ -161,129 +161,33 @@ func (d *Dispatch) admitMore() bool {
 
 // admit makes the next group resident, if there is one and it fits.
 func (d *Dispatch) admit() bool {
-	if d.allAdmitted {
+	if len(d.pending) == 0 {
 		return false
 	}
-	shape := d.nextShape()
+	id, shape := d.locate(d.pending[0].next)
 	count := d.wavesIn(shape)
-	if d.residentWaves+count > cmp.Or(d.queue.ResidentWaves, maxResidentWaves) || d.usesScratch() && d.queue.slots.taken+count > int(d.scratch.Waves) {
+	if d.residentWaves+count > d.waveLimit() || d.usesScratch() && d.queue.slots.taken+count > int(d.scratch.Waves) {
 		return false
 	}
-
-	g := d.core.groups.get()
-	ldsBytes := (int(d.launch.LDSBytes) + ldsGranule - 1) &^ (ldsGranule - 1)
-	*g = group{waves: g.waves[:0], lds: slices.Grow(g.lds[:0], ldsBytes)[:ldsBytes], live: count, index: len(d.resident)}
-	d.resident, d.residentWaves = append(d.resident, g), d.residentWaves+count
-	for i := range count {
-		w := d.core.waves.get()
-		w.core, w.dispatch, w.group, w.stop, w.scratchSlot = d.core, d, g, running, -1
-		if d.usesScratch() {
-			w.scratchSlot = d.queue.slots.take()
-		}
-		w.start(i, count, d.nextGroup)
-		w.number(i*w.width, shape)
-		g.waves = append(g.waves, w)
-		d.ready.push(w)
+	d.pending[0].next++
+	if d.pending[0].length() == 0 {
+		d.pending = slices.Delete(d.pending, 0, 1)
 	}
-
-	for axis, size := range d.launch.Group {
-		if d.nextGroup[axis]++; uint64(d.nextGroup[axis])*uint64(size) < uint64(d.launch.Grid[axis]) {
-			return true
-		}
-		d.nextGroup[axis] = 0
-	}
-	d.allAdmitted = true
+	g := d.newGroup(&d.ready)
+	d.startGroup(g, id, shape)
+	d.addResident(g)
 	return true
 }
 
+func (d *Dispatch) addResident(g *group) {
+	g.index = len(d.resident)
+	d.resident, d.residentWaves = append(d.resident, g), d.residentWaves+g.slots
+}
+
 func (d *Dispatch) retire(g *group) {
-	for _, w := range g.waves {
-		if w.scratchSlot >= 0 {
-			d.queue.slots.give(w.scratchSlot)
-		}
-		d.core.waves.put(w)
-	}
 	last := len(d.resident) - 1
 	d.resident[g.index], d.resident[last].index = d.resident[last], g.index
 	d.resident[last], d.resident = nil, d.resident[:last]
-	d.residentWaves, d.stall = d.residentWaves-len(g.waves), 0
-	clear(g.waves)
-	d.core.groups.put(g)
-}
-
-// signalBarrier counts the wave as having reached its group's barrier.
-func signalBarrier(w *wave) {
-	if g := w.group; w.barrier <= g.barriers {
-		w.barrier = g.barriers + 1
-		g.arrived++
-		w.dispatch.completeBarrier(g)
-	}
-}
-
-// awaitBarrier stops the wave until the barrier that it signalled is complete.
-func awaitBarrier(w *wave) {
-	if w.barrier > w.group.barriers {
-		w.stop = atBarrier
-	}
-}
-
-// completeBarrier lets a group go on if all its live waves have arrived.
-func (d *Dispatch) completeBarrier(g *group) {
-	if g.arrived < g.live {
-		return
-	}
-	g.arrived, g.barriers = 0, g.barriers+1
-	for _, w := range g.waves {
-		if w.stop == atBarrier {
-			w.stop = running
-			d.ready.push(w)
-		}
-	}
-}
-
-// waveQueue is first in, first out.
-type waveQueue struct {
-	head, tail *wave
-	length     int
-}
-
-func (q *waveQueue) push(w *wave) {
-	if q.length == 0 {
-		q.head = w
-	} else {
-		q.tail.nextReady = w
-	}
-	q.tail = w
-	q.length++
-}
-
-func (q *waveQueue) pop() *wave {
-	w := q.head
-	q.head, w.nextReady = w.nextReady, nil
-	q.length--
-	return w
-}
-
-// scratchSlots is the set of a queue's scratch slots that waves hold, numbered
-// from the end of the buffer.
-type scratchSlots struct {
-	held  []uint64
-	taken int
-}
-
-// take returns the lowest free number.
-func (s *scratchSlots) take() int {
-	word := slices.IndexFunc(s.held, func(held uint64) bool { return ^held != 0 })
-	if word < 0 {
-		word, s.held = len(s.held), append(s.held, 0)
-	}
-	free := bits.TrailingZeros64(^s.held[word])
-	s.held[word] |= 1 << free
-	s.taken++
-	return 64*word + free
-}
-
-func (s *scratchSlots) give(slot int) {
-	s.held[slot/64] &^= 1 << (slot % 64)
-	s.taken--
+	d.residentWaves, d.stall = d.residentWaves-g.slots, 0
+	d.freeGroup(g)
 }

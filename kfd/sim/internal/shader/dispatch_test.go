@@ -179,7 +179,7 @@ func TestUnimplementedInstructionIsNamed(t *testing.T) {
 	m := newMachine(t, targetNamed("gfx90a"))
 	roundUp := m.encode("s_setreg_imm32_b32", uint32(modeRegister)|1<<11, 1)
 	for want, text := range map[string]code{
-		"v_mfma_f32_4x4x1f32":              m.encode("v_mfma_f32_4x4x1f32", 0, 0),
+		"v_mqsad_u32_u8":                   m.encode("v_mqsad_u32_u8", 0, 0),
 		"v_rcp_f32 with directed rounding": m.encode("v_rcp_f32", 0),
 	} {
 		l := m.rawKernel(roundUp.then(text), 1)

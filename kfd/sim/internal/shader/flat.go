@@ -32,14 +32,19 @@ func bindVectorMemory(in *isa.Instruction) operation {
 	if m.transfer == nil || toLDS && (m.transfer.access&Read == 0 || m.transfer.size > 4) {
 		return nil
 	}
-	run := m.buffer
+	if toLDS {
+		m.transfer.dst = isa.VGPR0
+	}
+	var run operation
 	switch in.Format {
 	case isa.FLAT:
-		run = m.flat
+		run = either(m.nearFlat, m.repeatable(m.flat))
 	case isa.GLOBAL:
-		run = m.global
+		run = either(m.nearGlobal, m.repeatable(m.global))
 	case isa.SCRATCH:
-		run = m.scratch
+		run = m.repeatable(m.scratch)
+	default:
+		run = either(m.nearBuffer, m.repeatable(m.buffer))
 	}
 	if toLDS {
 		return m.redirectToLDS(run)
@@ -53,15 +58,42 @@ func bindVectorMemory(in *isa.Instruction) operation {
 	}
 }
 
+// repeatable makes a load that overwrites its own address fit to be repeated after some of its lanes are done.
+func (m *memoryInstruction) repeatable(load operation) operation {
+	t := m.transfer
+	if t.access&Read == 0 || !m.Address.IsVector() || m.Address+1 < t.dst || m.Address >= t.dst+isa.Operand((t.size+3)/4) {
+		return load
+	}
+	return func(w *wave) {
+		address := (*[2]register)(w.v[vectorIndex(m.Address):])
+		saved := *address
+		load(w)
+		if w.mustRepeat() {
+			*address = saved
+		}
+	}
+}
+
+// either does an instruction in the quick way that needs its lanes to be near each other, or else lane by lane.
+//
+//go:norace
+func either(near func(*wave, laneMask) bool, general operation) operation {
+	return func(w *wave) {
+		if active := w.exec(); active != 0 && !near(w, active) {
+			general(w)
+		}
+	}
+}
+
 // redirectToLDS makes a load put each lane's dword in LDS, from the address in M0
 // plus the instruction's offset. The data passes through v0, which is restored.
 func (m *memoryInstruction) redirectToLDS(load operation) operation {
-	m.transfer.dst = isa.VGPR0
 	store := &transfer{access: Write, size: 4, data: isa.VGPR0}
 	return func(w *wave) {
 		saved := w.v[0]
 		load(w)
-		if w.stop == replaying {
+		if w.mustRepeat() {
+			w.v[0] = saved
 			return
 		}
 		active, addresses := w.activeRange()
@@ -98,7 +130,7 @@ func cacheInstruction(action string, scope isa.Scope) (op CacheOp, isCache bool)
 //go:norace
 func (w *wave) activeRange() (laneMask, []Address) {
 	active := w.exec()
-	return active, w.core.addresses[:bits.Len64(uint64(active))]
+	return active, w.simd.addresses[:bits.Len64(uint64(active))]
 }
 
 //go:norace
@@ -120,6 +152,26 @@ func (m *memoryInstruction) global(w *wave) {
 		}
 	}
 	m.transfer.perform(w, space{}, active)
+}
+
+//go:norace
+func (m *memoryInstruction) nearGlobal(w *wave, active laneMask) bool {
+	var lanes nearLanes
+	switch {
+	case m.transfer.byLane:
+		return false
+	case m.Base != isa.Null:
+		lanes.survey(w, w.vector(m.Address), nil, active, m.transfer.size)
+		return m.transfer.tryGlobal(w, Address(w.pair(m.Base))+Address(m.Offset), &lanes)
+	}
+	return lanes.survey(w, w.vector(m.Address), w.vector(m.Address+1), active, m.transfer.size) &&
+		m.transfer.tryGlobal(w, Address(w.vector(m.Address + 1)[active.first()])<<32+Address(m.Offset), &lanes)
+}
+
+//go:norace
+func (m *memoryInstruction) nearFlat(w *wave, active laneMask) bool {
+	q, window := w.dispatch.queue, Address(w.vector(m.Address + 1)[active.first()])<<32
+	return window != q.SharedAperture && window != q.PrivateAperture && m.nearGlobal(w, active)
 }
 
 // scratchSpace interleaves the lanes' dwords.

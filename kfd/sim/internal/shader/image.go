@@ -56,7 +56,7 @@ func (t *texelInstruction) runImage(w *wave) {
 		return
 	}
 	words := w.resourceWords(t.Base)
-	s, missing := words.surface(w.core.target.processor.Generation)
+	s, missing := words.surface(w.target.processor.Generation)
 	if missing != "" {
 		w.fail(&UnimplementedError{Detail: missing})
 		return
@@ -79,7 +79,7 @@ func (t *texelInstruction) runBuffer(w *wave) {
 		return
 	}
 	words, r := w.resourceWords(t.Base), w.resource(t.Base, t.Indexed)
-	format := words.bufferFormat(w.core.target.processor.Generation)
+	format := words.bufferFormat(w.target.processor.Generation)
 	if format.size() == 0 || r.interleaved != 0 {
 		w.fail(&UnimplementedError{Detail: "of this format, or of a swizzled buffer"})
 		return
@@ -108,7 +108,7 @@ func (t *texelInstruction) move(w *wave, format texelFormat, s channelSelect, lo
 		addr, inside := locate(lane)
 		if storing {
 			var components [4]uint32
-			if w.core.target.storesBroadcast {
+			if w.target.storesBroadcast {
 				first := w.vector(t.Data[0])[lane]
 				components = [4]uint32{first, first, first, first}
 			}

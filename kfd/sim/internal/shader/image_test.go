@@ -66,6 +66,7 @@ func TestImageLoadFollowsTheResource(t *testing.T) {
 		"gfx90a":  {1: 0x10100000, 0x00004003, 0x90000204, 0x003fe000},
 		"gfx1030": {1: 0xc0500000, 0x80004000, 0x90000204, 0x000001ff},
 		"gfx1100": {1: 0xc0500000, 0x00004000, 0x90000204, 0x000001ff},
+		"gfx1151": {1: 0xc0500000, 0x00004000, 0x90000204, 0x000001ff},
 		"gfx1201": {1: 0xc00a0000, 0x00004000, 0x90000204, 0x000001ff},
 	}
 	forEachTarget(t, func(t *testing.T, m *machine) {

@@ -71,6 +71,8 @@ var crossLaneSnippets = []snippet{
 	{everywhere, "ds_swizzle_b32 v1, v0 offset:swizzle(ROTATE,0,1)", func(l uint32) uint32 { return l&32 + (l+1)%32 }},
 	{"9 12", "v_lshlrev_b32 v3, 2, v0; ds_permute_b32 v1, v3, v0 offset:4", func(l uint32) uint32 { return (l + 63) % 64 }},
 	{"10 11", "v_lshlrev_b32 v3, 2, v0; ds_bpermute_b32 v1, v3, v0 offset:4", func(l uint32) uint32 { return l&32 + (l+1)%32 }},
+	{"950", "v_permlane16_swap_b32 v1, v2", func(l uint32) uint32 { return when(l&16 != 0, 1000+l-16, untouched) }},
+	{"950", "v_permlane32_swap_b32 v2, v1", func(l uint32) uint32 { return when(l < 32, 1000+l+32, untouched) }},
 	{everywhere, "v_swap_b32 v1, v2", func(l uint32) uint32 { return 1000 + l }},
 	{everywhere, "s_mov_b64 exec, 48; v_readfirstlane_b32 s4, v2; v_writelane_b32 v1, s4, 40", func(l uint32) uint32 { return when(l == 40, 1004, untouched) }},
 }
@@ -101,6 +103,11 @@ var modifierSnippets = []snippet{
 	{everywhere, "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 2, 2), 1; v_cvt_f32_f64 v1, 0.15915494309189532", always(0x3e22f984)},
 	{everywhere, "v_mul_f32 v1, 4.0, v0", func(l uint32) uint32 { return 4 * l }},
 	{"12", "s_mov_b32 s4, 0x40003c00; s_cvt_hi_f32_f16 s4, s4; s_fmaak_f32 s4, s4, s4, 0x41400000; v_s_rsq_f32 s4, s4; v_mov_b32 v1, s4", single(0.25)},
+	{"950", "v_bitop3_b32 v1, v0, v2, v1 bitop3:0xca", func(l uint32) uint32 { return l&(1000+l) | untouched&^l }},
+	{"950", "v_cvt_pk_bf16_f32 v1, 1.0, -2.0", always(0xc0003f80)},
+	{"90a 942 950", "v_cvt_f32_u32 v3, v0; v_accvgpr_write_b32 a4, 2.0; v_mfma_f32_4x4x1f32 a[0:3], v3, a4, 1.0 cbsz:1 abid:1; v_accvgpr_read_b32 v1, a2; v_cvt_u32_f32 v1, v1",
+		func(l uint32) uint32 { return 2*(l/8*8+6) + 1 }},
+	{"11", "v_mov_b32 v4, 0xf; v_mov_b32 v5, 0; v_wmma_i32_16x16x16_iu4 v[8:11], v[4:5], v[4:5], 2 neg_lo:[1,0,0]; v_mov_b32 v1, v9", always(1<<32 - 13)},
 	{"942", "v_mov_b32 v3, 0x7f00; v_cvt_f32_fp8_sdwa v1, v3 src0_sel:BYTE_1", single(240)},
 	{"12", "v_mov_b32 v3, 0x7e0000; v_cvt_f32_fp8_e64 v1, v3 byte_sel:2", single(448)},
 	{"942", "v_cvt_pk_bf8_f32 v1, 1.0, -2.0 op_sel:[0,0,1]", always(0xc440<<16 | untouched)},
@@ -212,11 +219,11 @@ func TestLongCacheScopes(t *testing.T) {
 	}
 	const load = "v_mov_b32 v0, 0; global_load_dword v1, v0, s[0:1] "
 	expectations := map[string][]expectation{
-		"gfx90a":  {{load + "glc; buffer_wbl2; buffer_invl2; buffer_wbinvl1_vol", true, []CacheOp{WriteBack, Invalidate, 0}}},
-		"gfx942":  {{load + "sc0 sc1; buffer_wbl2 sc0 sc1; buffer_inv sc0 sc1", true, []CacheOp{WriteBack, Invalidate}}, {load + "sc1; buffer_wbl2 sc1; buffer_inv sc1", false, []CacheOp{0, 0}}},
-		"gfx1030": {{load + "glc dlc; buffer_gl1_inv; buffer_gl0_inv", true, []CacheOp{0, 0}}},
+		"gfx90a":  {{load + "glc; buffer_wbl2; buffer_invl2; buffer_wbinvl1_vol", true, []CacheOp{WriteBack, Invalidate}}},
+		"gfx942":  {{load + "sc0 sc1; buffer_wbl2 sc0 sc1; buffer_inv sc0 sc1", true, []CacheOp{WriteBack, Invalidate}}, {load + "sc1; buffer_wbl2 sc1; buffer_inv sc1", false, nil}},
+		"gfx1030": {{load + "glc dlc; buffer_gl1_inv; buffer_gl0_inv", true, nil}},
 		"gfx1100": {{load + "glc", true, nil}, {load + "slc dlc", false, nil}},
-		"gfx1201": {{load + "scope:SCOPE_SYS; global_wb scope:SCOPE_SYS; global_inv scope:SCOPE_SYS", true, []CacheOp{WriteBack, Invalidate}}, {load + "scope:SCOPE_DEV; global_inv scope:SCOPE_DEV", false, []CacheOp{0}}},
+		"gfx1201": {{load + "scope:SCOPE_SYS; global_wb scope:SCOPE_SYS; global_inv scope:SCOPE_SYS", true, []CacheOp{WriteBack, Invalidate}}, {load + "scope:SCOPE_DEV; global_inv scope:SCOPE_DEV", false, nil}},
 	}
 	forEachTarget(t, func(t *testing.T, m *machine) {
 		for _, want := range expectations[m.core.target.Name()] {

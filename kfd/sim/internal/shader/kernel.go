@@ -3,6 +3,7 @@ package shader
 import (
 	"encoding/binary"
 
+	"github.com/rocgo/rocgo/kfd/sim/internal/shader/alu"
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader/isa"
 )
 
@@ -55,7 +56,7 @@ func (k *kernel) idAxes() int        { return min(int(k.resources>>11&3), 2) + 1
 // readKernel fills d.kernel.
 func (d *Dispatch) readKernel() error {
 	var descriptor [descriptorSize]byte
-	if err := d.core.spans.copy(d.queue.Memory, d.launch.Descriptor, descriptor[:], Read); err != nil {
+	if err := d.core.simds[0].copy(d, d.launch.Descriptor, descriptor[:], Read); err != nil {
 		return err
 	}
 	le, k, target := binary.LittleEndian, &d.kernel, d.core.target
@@ -106,7 +107,7 @@ func (d *Dispatch) preloadArguments(registers []uint32, first, count int) error 
 		return &DescriptorError{d.launch.Descriptor, "it preloads more arguments than there are user SGPRs"}
 	}
 	var bytes [4 * len(d.kernel.user)]byte
-	if err := d.core.spans.copy(d.queue.Memory, d.launch.Kernarg+Address(4*first), bytes[:4*count], Read); err != nil {
+	if err := d.core.simds[0].copy(d, d.launch.Kernarg+Address(4*first), bytes[:4*count], Read); err != nil {
 		return err
 	}
 	for i := range count {
@@ -118,9 +119,9 @@ func (d *Dispatch) preloadArguments(registers []uint32, first, count int) error 
 
 // start puts a wave in its initial state, as number index of count in a group.
 func (w *wave) start(index, count int, groupID [3]uint32) {
-	d, target := w.dispatch, w.core.target
+	d, target := w.dispatch, w.target
 	k := &d.kernel
-	w.pc, w.width, w.barrier = k.entry, k.width, 0
+	w.pc, w.width, w.stop, w.barrier, w.gwsTicket = k.entry, k.width, running, 0, 0
 	w.scc, w.indexing, w.privileged, w.haltLater = false, false, false, false
 	w.hardware = [len(w.hardware)]uint32{modeRegister: k.mode}
 
@@ -163,10 +164,20 @@ func (w *wave) number(first int, shape [3]uint32) {
 	w.setScalar(isa.Exec, uint64(firstLanes(lanes)), true)
 
 	w.reserve(len(shape))
-	axes, packed := w.dispatch.kernel.idAxes(), w.core.target.packedIDs
+	axes, packed := w.dispatch.kernel.idAxes(), w.target.packedIDs
 	fields := uint32(1)<<(10*axes) - 1
-	x, y, z := uint32(first)%shape[0], uint32(first)/shape[0]%shape[1], uint32(first)/shape[0]/shape[1]
+	x, y, z := uint32(first), uint32(0), uint32(0)
+	if x >= shape[0] {
+		x, y, z = x%shape[0], x/shape[0]%shape[1], x/shape[0]/shape[1]
+	}
 	ids := &w.v[0]
+	if int(x)+w.width <= int(shape[0]) { // the wave lies within one row
+		alu.Host.Count(ids, x|(y<<10|z<<20)&fields*bit(packed), w.width)
+		for axis := 1; axis < axes && !packed; axis++ {
+			alu.Host.Broadcast(&w.v[axis], [...]uint32{x, y, z}[axis], w.width)
+		}
+		return
+	}
 	for lane := range ids[:lanes] {
 		ids[lane] = (x | y<<10 | z<<20) & fields
 		if x++; x == shape[0] {

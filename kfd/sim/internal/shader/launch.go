@@ -2,7 +2,7 @@ package shader
 
 // Launch is what the command processor takes from one dispatch packet. The
 // caller has checked it: sizes are at least 1, and a group has at most 1024
-// work-items and 64 KiB of LDS.
+// work-items and no more LDS than its GPU allows.
 type Launch struct {
 	Descriptor   Address   // the packet's kernel_object
 	Grid         [3]uint32 // in work-items; the last group of an axis may be partial
@@ -40,13 +40,16 @@ type Queue struct {
 	// Doorbell is the id that a wave gets when it asks for its queue's doorbell.
 	Doorbell uint32
 
+	// GWS is the global wave sync that the driver has given to the queue, or nil.
+	GWS *GWS
+
 	// Interrupt receives the low 24 bits of M0 for each s_sendmsg MSG_INTERRUPT,
 	// and whether the trap handler sent it. It is called from within Run, and may
 	// be nil.
 	Interrupt func(data uint32, privileged bool)
 
 	// Clock gives the 100 MHz counter that kernels read. If it is nil they see
-	// one that starts with the core.
+	// one that starts with the core. Any goroutine may call it.
 	Clock func() uint64
 
 	slots scratchSlots

@@ -15,14 +15,16 @@ type ldsInstruction struct {
 	offsets   [2]uint32
 }
 
-func (t *Target) bindDataShare(in *isa.Instruction) operation {
+func bindDataShare(in *isa.Instruction) operation {
 	m := &in.Memory
-	if op := t.bindLDSPermute(in); op != nil {
+	if op := bindLDSPermute(in); op != nil {
 		return op
 	}
 	switch {
 	case in.Name == "ds_nop":
 		return nop
+	case strings.HasPrefix(in.Name, "ds_gws_"):
+		return bindGWS(in)
 	case m.OtherSpace:
 		return nil
 	case in.Name == "ds_append" || in.Name == "ds_consume":
@@ -58,18 +60,31 @@ func (t *Target) bindDataShare(in *isa.Instruction) operation {
 //go:norace
 func (l *ldsInstruction) run(w *wave) {
 	active, addresses := w.activeRange()
-	bases := *w.vector(l.address) // the first transfer may overwrite them
+	if active == 0 {
+		return
+	}
+	bases := w.vector(l.address)
+	if len(l.transfers) > 1 || l.transfers[0].byLane { // the first transfer may overwrite them
+		w.simd.sources[0].raw[0] = *bases
+		bases = &w.simd.sources[0].raw[0]
+	}
 	if l.transfers[0].byLane {
 		for lane := range bases {
 			bases[lane] = w.s[isa.M0]&0xffff + uint32(4*lane)
 		}
 	}
+	var near nearLanes
+	near.survey(w, bases, nil, active, l.transfers[0].size)
 	for i := range l.transfers {
-		offset := l.offsets[i]
+		t, offset := &l.transfers[i], l.offsets[i]
+		if t.fitsLDS(w, offset, &near) {
+			t.moveNear(w, w.group.lds[offset+near.low:], &near)
+			continue
+		}
 		for lane := range addresses {
 			addresses[lane] = Address(bases[lane&63] + offset)
 		}
-		l.transfers[i].perform(w, space{lds: true}, active)
+		t.perform(w, space{lds: true}, active)
 	}
 }
 

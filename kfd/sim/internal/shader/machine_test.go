@@ -23,6 +23,7 @@ type machine struct {
 	spanLimit int              // if not zero, spans are at most this long
 	late      map[Address]bool // the spans that give ErrReplay once
 	cacheOps  []CacheOp
+	peeks     int
 	accesses  Access // every bit that Translate has seen
 }
 
@@ -60,6 +61,15 @@ func (m *machine) Translate(addr Address, access Access) (Span, error) {
 		return block, nil
 	}
 	return Span{}, errUnmapped
+}
+
+func (m *machine) Peek(addr Address, access Access) (Span, bool) {
+	if m.queue.Replays {
+		return Span{}, false
+	}
+	m.peeks++
+	span, err := m.Translate(addr, access)
+	return span, err == nil
 }
 
 func (m *machine) Cache(op CacheOp) { m.cacheOps = append(m.cacheOps, op) }

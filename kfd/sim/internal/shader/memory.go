@@ -59,6 +59,12 @@ type Memory interface {
 	// tries its instruction again later.
 	Translate(addr Address, access Access) (Span, error)
 
-	// Cache is called for each write-back or invalidate instruction.
+	// Peek is Translate for groups that run in parallel. Calls come from any goroutine, one at
+	// a time, and while a span is in use nothing else is called. So their order must make no
+	// difference. No span is written to: the stores are made later, through Translate, which is
+	// also told of the reads. If Peek gives false, the access is left to Translate.
+	Peek(addr Address, access Access) (Span, bool)
+
+	// Cache is called for each write-back or invalidate instruction that reaches L2.
 	Cache(op CacheOp)
 }

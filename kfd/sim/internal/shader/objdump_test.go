@@ -56,7 +56,7 @@ func checkAgainstObjdump(t *testing.T, target *Target, object []byte) (count int
 			continue
 		case err != nil || got != want || in.Size != 4*len(words):
 			t.Errorf("%s: decoded as %q of %d bytes, error %v", strings.TrimSpace(line), got, in.Size, err)
-		case target.bind(&in) == nil:
+		case !newSIMD(target).implements(&in):
 			t.Errorf("%s: not implemented", strings.TrimSpace(line))
 		default:
 			continue

@@ -63,6 +63,22 @@ func (s scalarSource) read(w *wave) uint64 {
 	return w.special(s.operand)
 }
 
+// A plainSource is a register or a constant, which are read alike.
+type plainSource struct {
+	index    uint8 // a constant's is that of registers that stay zero
+	constant uint64
+}
+
+func (s scalarSource) plain() (p plainSource, ok bool) {
+	if s.operand == isa.Literal {
+		return plainSource{zeros, s.constant}, true
+	}
+	return plainSource{index: uint8(s.operand)}, s.operand < isa.Zero
+}
+
+//go:norace
+func (s plainSource) read(w *wave) uint64 { return w.pair(isa.Operand(s.index)) | s.constant }
+
 // special reads the operands that are neither registers nor constants.
 func (w *wave) special(o isa.Operand) uint64 {
 	switch q := w.dispatch.queue; o {
@@ -156,7 +172,30 @@ func (t *Target) bindScalar(in *isa.Instruction) operation {
 	case writesExec:
 		return s.writeExec
 	}
-	return s.run
+	return s.operation(in.Name == "s_mov_b32")
+}
+
+// operation returns run, or where the sources allow it something that tests less.
+//
+//go:norace
+func (s *scalarInstruction) operation(isMove bool) operation {
+	a, aIsPlain := s.a.plain()
+	b, bIsPlain := s.b.plain()
+	apply, low, high := s.apply, scalarIndex(s.dst), uint8(discard)
+	if s.wide {
+		high = low + 1
+	}
+	switch {
+	case !aIsPlain || !bIsPlain:
+		return s.run
+	case isMove:
+		return func(w *wave) { w.s[low] = uint32(a.read(w)) }
+	}
+	return func(w *wave) {
+		var result uint64
+		result, w.scc = apply(a.read(w), b.read(w), w.scc)
+		w.s[low], w.s[high] = uint32(result), uint32(result>>32)
+	}
 }
 
 // bindScalarFloat binds s_add_f32 and its kind as vector operations on one lane.

@@ -1,7 +1,6 @@
 package shader
 
 import (
-	"encoding/binary"
 	"strings"
 
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader/alu"
@@ -54,8 +53,11 @@ func (s *scalarMemoryInstruction) run(w *wave) {
 	}
 	addr := (base + Address(offset)) &^ Address(alignment-1)
 
+	registers := w.s[scalarIndex(t.dst):][:(t.size+3)/4]
+	if t.access == Read && size == 4*len(registers) && !s.polls && w.tryLoad(bytesOf(registers), addr) {
+		return
+	}
 	var bytes [64]byte
-	le, registers := binary.LittleEndian, w.s[scalarIndex(t.dst):][:(t.size+3)/4]
 	switch {
 	case t.atomic != nil:
 		var old uint64
@@ -66,19 +68,35 @@ func (s *scalarMemoryInstruction) run(w *wave) {
 			w.setScalar(t.dst, old, t.size == 8)
 		}
 	case t.access&Write != 0:
-		for i, value := range registers {
-			le.PutUint32(bytes[4*i:], value)
-		}
+		copyUnwatched(bytes[:], bytesOf(registers))
 		w.copy(addr, bytes[:size], t.access)
 	case !w.copy(addr, bytes[:size], t.access):
 	case t.size < 4:
 		registers[0] = t.extend(bytes[:])
 	default:
-		for i := range registers {
-			registers[i] = le.Uint32(bytes[4*i:])
-		}
+		copyUnwatched(bytesOf(registers), bytes[:])
 	}
 	if s.polls {
 		w.poll()
 	}
+}
+
+// tryLoad fills registers from memory, or stops the wave. It gives false, and does neither, if
+// they do not lie in one span.
+//
+//go:norace
+func (w *wave) tryLoad(registers []byte, addr Address) bool {
+	span := w.translate(addr, Read)
+	switch {
+	case span == nil:
+	case !span.contains(addr + Address(len(registers)-1)):
+		return false
+	default:
+		if memory := w.simd.reach(span, addr, len(registers), Read); memory != nil {
+			copyUnwatched(registers, memory)
+		} else {
+			w.fail(errUncommitted)
+		}
+	}
+	return true
 }

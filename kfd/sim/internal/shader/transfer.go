@@ -128,11 +128,22 @@ func (t *transfer) reachable(w *wave, in space, lanes laneMask, offset, size int
 		return true
 	}
 	for ; lanes != 0; lanes = lanes.withoutFirst() {
-		if !w.probe(w.core.addresses[lanes.first()]+Address(offset), size, t.access) {
+		if !w.probe(w.simd.addresses[lanes.first()]+Address(offset), size, t.access) {
 			return false
 		}
 	}
 	return true
+}
+
+// registers returns those that the transfer loads or stores, from a dword of it on.
+//
+//go:norace
+func (t *transfer) registers(w *wave, dword int) *[4]register {
+	first := t.dst
+	if t.access&Write != 0 {
+		first = t.data
+	}
+	return (*[4]register)(w.v[vectorIndex(first)+dword:])
 }
 
 // move loads or stores size bytes for each lane, from a dword of the transfer on.
@@ -144,21 +155,18 @@ func (t *transfer) move(w *wave, in space, lanes laneMask, dword, size int) {
 	if in.lds {
 		span.Bytes = w.group.lds
 	}
-	storing, first := t.access&Write != 0, t.dst
-	if storing {
-		first = t.data
-	}
-	registers := (*[4]register)(w.v[vectorIndex(first)+dword:])
-	addresses, skip := &w.core.addresses, Address(dword)*max(in.stride, 4)
+	registers := t.registers(w, dword)
+	addresses, skip := &w.simd.addresses, Address(dword)*max(in.stride, 4)
 
 	for lanes != 0 {
 		lane := lanes.first()
 		addr := addresses[lane] + skip
 		if !span.contains(addr) && !in.lds {
-			var ok bool
-			if span, ok = w.translate(addr, t.access); !ok {
+			found := w.translate(addr, t.access)
+			if found == nil {
 				return
 			}
+			span = *found
 		}
 		offset := uint64(addr - span.Base)
 		if offset+uint64(size) > uint64(len(span.Bytes)) || in.stride != 0 && int(addr&3)+size > 4 {
@@ -175,9 +183,18 @@ func (t *transfer) move(w *wave, in space, lanes laneMask, dword, size int) {
 		for next, room := addresses[lane]+Address(size), len(memory)-2*size; end < last && room >= 0 && addresses[end&63] == next; end++ {
 			next, room = next+Address(size), room-size
 		}
-		if storing {
+		if w.simd.unit != nil && !in.lds {
+			if memory = w.simd.reach(&span, addr, (end-lane)*size, t.access); memory == nil {
+				w.fail(errUncommitted)
+				return
+			}
+		}
+		switch {
+		case end == lane+1:
+			t.moveLane(memory, registers, lane, size)
+		case t.access&Write != 0:
 			t.store(memory, registers, lane, end, size)
-		} else {
+		default:
 			t.load(memory, registers, lane, end, size)
 		}
 		lanes &^= firstLanes(end)
@@ -221,14 +238,15 @@ func (t *transfer) load(memory []byte, registers *[4]register, first, end, size 
 	le := binary.LittleEndian
 	switch size {
 	case 1, 2:
-		mask := (uint32(1)<<t.field.Width - 1) << t.field.Shift
 		for i, old := range registers[0][first:end] {
-			registers[0][first+i] = old&^mask | t.extend(memory[i*size:])<<t.field.Shift&mask
+			registers[0][first+i] = t.merged(old, memory[i*size:])
 		}
-	case 4, 12:
-		lanes := registers[size/4-1][first:end]
+	case 4:
+		copyUnwatched(bytesOf(registers[0][first:end]), memory)
+	case 12:
+		lanes := registers[2][first:end]
 		for i := range lanes {
-			lanes[i] = le.Uint32(memory[(i+1)*size-4:])
+			lanes[i] = le.Uint32(memory[i*size+8:])
 		}
 	}
 	for pair := range size / 8 {
@@ -238,6 +256,14 @@ func (t *transfer) load(memory []byte, registers *[4]register, first, end, size 
 			low[i], high[i] = uint32(value), uint32(value>>32)
 		}
 	}
+}
+
+// merged returns a register's new value after a load of one or two bytes.
+//
+//go:norace
+func (t *transfer) merged(old uint32, memory []byte) uint32 {
+	mask := (uint32(1)<<t.field.Width - 1) << (t.field.Shift & 31)
+	return old&^mask | t.extend(memory)<<(t.field.Shift&31)&mask
 }
 
 // extend reads a value of one or two bytes.
@@ -267,9 +293,11 @@ func (t *transfer) store(memory []byte, registers *[4]register, first, end, size
 		for i, value := range registers[0][first:end] {
 			le.PutUint16(memory[2*i:], uint16(value>>t.field.Shift))
 		}
-	case 4, 12:
-		for i, value := range registers[size/4-1][first:end] {
-			le.PutUint32(memory[(i+1)*size-4:], value)
+	case 4:
+		copyUnwatched(memory, bytesOf(registers[0][first:end]))
+	case 12:
+		for i, value := range registers[2][first:end] {
+			le.PutUint32(memory[i*size+8:], value)
 		}
 	}
 	for pair := range size / 8 {
@@ -286,7 +314,7 @@ func (t *transfer) modify(w *wave, in space, lanes laneMask) {
 	}
 	for ; lanes != 0; lanes = lanes.withoutFirst() {
 		lane := lanes.first()
-		old, ok := t.modifyAt(w, in, w.core.addresses[lane], value(t.data, lane), value(t.second, lane))
+		old, ok := t.modifyAt(w, in, w.simd.addresses[lane], value(t.data, lane), value(t.second, lane))
 		if !ok {
 			return
 		}
@@ -299,12 +327,12 @@ func (t *transfer) modify(w *wave, in space, lanes laneMask) {
 // modifyAt does the atomic once and returns the old value, or stops the wave.
 func (t *transfer) modifyAt(w *wave, in space, addr Address, data, second uint64) (old uint64, ok bool) {
 	if addr%Address(t.size) != 0 {
-		w.raise(w.core.target.traps.memoryViolation)
+		w.raise(w.target.traps.memoryViolation)
 		return 0, false
 	}
-	span := Span{Bytes: w.group.lds}
+	span := &Span{Bytes: w.group.lds}
 	if !in.lds {
-		if span, ok = w.translate(addr, t.access); !ok {
+		if span = w.translate(addr, t.access); span == nil {
 			return 0, false
 		}
 	}

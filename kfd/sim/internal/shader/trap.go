@@ -60,13 +60,13 @@ const pcMask = 1<<48 - 1
 
 // raise takes an exception.
 func (w *wave) raise(exception uint32) {
-	w.hardware[w.core.target.traps.exceptions] |= exception
+	w.hardware[w.target.traps.exceptions] |= exception
 	w.stop, w.trapID = trapping, 0
 }
 
 // trap is s_trap, which does nothing within a handler.
 func (w *wave) trap(id uint32) {
-	if id &= w.core.target.traps.idMask; id != 0 && !w.privileged {
+	if id &= w.target.traps.idMask; id != 0 && !w.privileged {
 		w.stop, w.trapID = trapping, id
 	}
 }
@@ -74,7 +74,7 @@ func (w *wave) trap(id uint32) {
 // enterTrap does what hardware and then the kernel's first-level handler do, as
 // from L_FETCH_2ND_TRAP in amdkfd's cwsr_trap_handler_gfx9.asm and _gfx10.asm.
 func (w *wave) enterTrap(pc Address) {
-	q, layout := w.dispatch.queue, w.core.target.traps
+	q, layout := w.dispatch.queue, w.target.traps
 	w.stop = yielding
 	if q.TrapHandler == 0 || w.privileged {
 		if w.trapID == 0 {
@@ -104,7 +104,7 @@ func (w *wave) setHalt(halt bool) {
 }
 
 func (w *wave) readHardware(id hardwareRegister) uint32 {
-	value, layout, q := w.hardware[id], w.core.target.traps, w.dispatch.queue
+	value, layout, q := w.hardware[id], w.target.traps, w.dispatch.queue
 	if id == layout.state {
 		value |= bit(w.scc)<<layout.sccBit | bit(w.haltLater)<<layout.haltBit
 	}
@@ -123,7 +123,7 @@ func (w *wave) readHardware(id hardwareRegister) uint32 {
 }
 
 func (w *wave) writeHardware(id hardwareRegister, value uint32) {
-	switch layout := w.core.target.traps; {
+	switch layout := w.target.traps; {
 	case id == layout.state && w.privileged:
 		w.scc = value>>layout.sccBit&1 != 0
 		w.setHalt(value>>layout.haltBit&1 != 0)
@@ -149,14 +149,14 @@ func (w *wave) writeField(f hardwareField, value uint32) {
 
 // scratchBase returns FLAT_SCRATCH.
 func (w *wave) scratchBase() Address {
-	if w.core.target.scratchBaseInSGPRs {
+	if w.target.scratchBaseInSGPRs {
 		return Address(w.pair(isa.FlatScratch))
 	}
 	return Address(w.hardware[scratchLowRegister]) | Address(w.hardware[scratchHighRegister])<<32
 }
 
 func (w *wave) setScratchBase(base Address) {
-	if w.core.target.scratchBaseInSGPRs {
+	if w.target.scratchBaseInSGPRs {
 		w.setScalar(isa.FlatScratch, uint64(base), true)
 	} else {
 		w.hardware[scratchLowRegister], w.hardware[scratchHighRegister] = uint32(base), uint32(base>>32)
@@ -168,7 +168,7 @@ func (w *wave) clock() uint64 {
 	if clock := w.dispatch.queue.Clock; clock != nil {
 		return clock()
 	}
-	return uint64(time.Since(w.core.epoch) / (10 * time.Nanosecond))
+	return uint64(time.Since(w.dispatch.core.epoch) / (10 * time.Nanosecond))
 }
 
 // Messages of s_sendmsg and s_sendmsg_rtn.
@@ -183,11 +183,11 @@ const (
 func (t *Target) bindMessage(message uint16) operation {
 	switch {
 	case message == messageInterrupt:
-		return func(w *wave) {
+		return ordered(func(w *wave) {
 			if interrupt := w.dispatch.queue.Interrupt; interrupt != nil {
 				interrupt(w.s[isa.M0]&0xffffff, w.privileged)
 			}
-		}
+		})
 	case message == messageGetDoorbell && t.doorbellMessage:
 		return func(w *wave) { w.s[isa.Exec] = w.dispatch.queue.Doorbell }
 	case message == messageFreeVGPRs:

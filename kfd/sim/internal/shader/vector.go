@@ -19,6 +19,7 @@ type vectorInstruction struct {
 // step is one application of an operation.
 type step struct {
 	kernel          alu.Kernel
+	wide            alu.WideForm
 	directed        func(alu.Rounding) alu.Kernel
 	sources         []source
 	result          destination
@@ -97,7 +98,7 @@ func (v *vectorInstruction) runDisplaced(w *wave, offsets [4]uint32) {
 
 //go:norace
 func (v *vectorInstruction) execute(w *wave) {
-	c, mode, active := w.core, usualFloatMode, w.exec()
+	c, mode, active := w.simd, usualFloatMode, w.exec()
 	if v.floats {
 		mode = floatMode(w.hardware[modeRegister])
 	}
@@ -156,7 +157,7 @@ func (s *step) rounding(mode floatMode) alu.Rounding {
 
 // applyInMode applies the step's kernel under an unusual floating-point mode.
 func (s *step) applyInMode(w *wave, mode floatMode) bool {
-	frame := &w.core.frame
+	frame := &w.simd.frame
 	kernel := s.kernel
 	if rounding := s.rounding(mode); rounding != alu.ToNearestEven {
 		if s.directed == nil || s.result.toHalf {
@@ -167,7 +168,7 @@ func (s *step) applyInMode(w *wave, mode floatMode) bool {
 	}
 	for i := range s.sources {
 		if src := &s.sources[i]; mode.flushesSources(src.kind) && !src.toSingle && !s.keepsSubnormals {
-			flushed := w.core.sources[i].column()
+			flushed := w.simd.sources[i].column()
 			flushSubnormals(src.kind, flushed, frame.Src[i], frame.Lanes)
 			frame.Src[i] = flushed
 		}

@@ -26,8 +26,8 @@ func selects(mask uint8, i int) bool { return mask>>i&1 != 0 }
 // resultBit is the bit of OpSel that belongs to the destination.
 const resultBit = 3
 
-func (t *Target) bindVector(in *isa.Instruction) operation {
-	v := &vectorInstruction{dpp: in.DPP}
+func (s *simd) bindVector(in *isa.Instruction) operation {
+	t := s.target
 	switch {
 	case in.Name == "v_nop" || in.Name == "v_pipeflush" || in.Name == "v_clrexcp":
 		return nop
@@ -39,20 +39,37 @@ func (t *Target) bindVector(in *isa.Instruction) operation {
 		return t.bindUniform(&uniform)
 	case strings.HasPrefix(in.Name, "v_movrel"):
 		return t.bindRelativeMove(in)
-	case strings.HasPrefix(in.Name, "v_pk_"):
-		v.steps = packedSteps(in)
-	case strings.HasPrefix(in.Name, "v_fma_mix"):
-		v.steps = mixedSteps(in)
-	case in.Format == isa.VOP3P:
-		v.steps = t.dotSteps(in)
-	case in.Dual != nil:
-		if first, second := t.plainSteps(in), t.plainSteps(in.Dual); first != nil && second != nil {
-			v.steps = []step{first[0], second[0]}
-		}
-	default:
-		v.steps = t.plainSteps(in)
 	}
-	return v.operation()
+	v := &vectorInstruction{steps: t.steps(in), dpp: in.DPP}
+	plain := v.operation()
+	if plain == nil {
+		return nil
+	}
+	if wide := v.widen(&s.wide); wide != nil {
+		return wide.operation()
+	}
+	return plain
+}
+
+// steps returns nil for an instruction that is not implemented.
+func (t *Target) steps(in *isa.Instruction) []step {
+	switch {
+	case strings.HasPrefix(in.Name, "v_pk_"):
+		return packedSteps(in)
+	case strings.HasPrefix(in.Name, "v_fma_mix"):
+		return mixedSteps(in)
+	case strings.HasPrefix(in.Name, "v_bitop3"):
+		return t.truthTableSteps(in)
+	case in.Format == isa.VOP3P:
+		return t.dotSteps(in)
+	case in.Dual == nil:
+		return t.plainSteps(in)
+	}
+	first, second := t.plainSteps(in), t.plainSteps(in.Dual)
+	if first == nil || second == nil {
+		return nil
+	}
+	return []step{first[0], second[0]}
 }
 
 func (v *vectorInstruction) operation() operation {
@@ -89,9 +106,9 @@ func (t *Target) bindRelativeMove(in *isa.Instruction) operation {
 
 // newStep binds an operation to whole registers, with no source modifiers.
 func newStep(in *isa.Instruction, op *alu.Vector) step {
-	s := step{kernel: op.Kernel, directed: op.Directed, carry: isa.Null}
+	s := step{kernel: op.Kernel, wide: op.Wide, directed: op.Directed, carry: isa.Null}
 	if in.Clamp && op.Saturating != nil {
-		s.kernel = op.Saturating
+		s.kernel, s.wide = op.Saturating, op.WideSaturating
 	}
 	if op.Carries {
 		s.carry = in.Carry
@@ -124,12 +141,25 @@ func (t *Target) plainSteps(in *isa.Instruction) []step {
 	if op == nil {
 		return nil
 	}
-	s := newStep(in, op)
-	s.keepsSubnormals = strings.HasPrefix(name, "v_cmp_class")
-	if s.result.exec = writesExec; writesExec && !t.cmpxWritesMask {
+	s := t.modifiedStep(in, op)
+	s.keepsSubnormals, s.result.exec = strings.HasPrefix(name, "v_cmp_class"), writesExec
+	if writesExec && !t.cmpxWritesMask {
 		s.result.operand = isa.Null
 	}
+	return []step{s}
+}
 
+// truthTableSteps binds v_bitop3, which has its table where others have modifiers.
+func (t *Target) truthTableSteps(in *isa.Instruction) []step {
+	plain := *in
+	plain.Modifiers = isa.Modifiers{OpSel: in.OpSel}
+	op := alu.TruthTable(in.OutputScale<<6|in.Abs<<3|in.Neg, strings.HasSuffix(in.Name, "16"))
+	return []step{t.modifiedStep(&plain, &op)}
+}
+
+// modifiedStep binds an operation with the instruction's modifiers.
+func (t *Target) modifiedStep(in *isa.Instruction, op *alu.Vector) step {
+	s := newStep(in, op)
 	for i := range s.sources {
 		src := &s.sources[i]
 		switch {
@@ -154,7 +184,7 @@ func (t *Target) plainSteps(in *isa.Instruction) []step {
 		}
 	}
 	selectBytes(in, &s)
-	return []step{s}
+	return s
 }
 
 // selectBytes deals with the conversions in which two bits of OpSel pick a byte.
@@ -246,6 +276,9 @@ func mixedSteps(in *isa.Instruction) []step {
 func (t *Target) dotSteps(in *isa.Instruction) []step {
 	if width, found := map[string]uint32{"v_dot4_i32_iu8": 8, "v_dot8_i32_iu4": 4}[in.Name]; found {
 		op := alu.IntegerDot(width, selects(in.Neg, 0), selects(in.Neg, 1))
+		if width == 8 && in.Neg&3 == 3 {
+			op = *alu.LookupVector("v_dot4_i32_i8") // the same, with a wide form
+		}
 		return []step{newStep(in, &op)}
 	}
 	steps := t.plainSteps(in)

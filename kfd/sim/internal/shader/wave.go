@@ -2,6 +2,7 @@ package shader
 
 import (
 	"errors"
+	"math"
 	"math/bits"
 
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader/alu"
@@ -9,7 +10,7 @@ import (
 )
 
 // register is one vector register.
-type register = [alu.Lanes]uint32
+type register = alu.Register
 
 // laneMask has a bit for each lane.
 type laneMask uint64
@@ -32,7 +33,8 @@ const (
 	waiting               // it seems to be polling memory
 	atBarrier             // its group will make it ready
 	trapping              // it is to enter the trap handler
-	replaying             // it is to run its instruction again
+	replaying             // it is to run its instruction again, once something else has happened
+	repeating             // it is to run its instruction again in its next turn
 	halted
 	ended
 	failed // the dispatch has an error
@@ -56,9 +58,11 @@ type wave struct {
 	stop        stop
 	polls       int    // in this turn
 	barrier     uint64 // the barrier that it last signalled, counting from 1
+	gwsTicket   uint64 // one more than the releases of the GWS resource at which it began to wait, or zero
 	scratchSlot int    // negative if it has none
 
-	core      *Core
+	target    *Target
+	simd      *simd // that runs its turn
 	dispatch  *Dispatch
 	group     *group
 	nextReady *wave
@@ -68,30 +72,31 @@ type wave struct {
 // it used. The reason for stopping is left in w.stop.
 //
 //go:norace
-func (w *wave) run(limit int) (used int) {
-	w.stop, w.polls = running, 0
-	var in *instruction
-	link := &in
+func (w *wave) run(s *simd, limit int) (used int) {
+	w.simd, w.stop, w.polls = s, running, 0
+	link := &s.firsts[w.pc/4%Address(len(s.firsts))]
 	for used < limit {
-		used++
 		pc := w.pc
 		if *link == nil || (*link).pc != pc {
-			if *link = w.fetch(); *link == nil {
+			*link = w.fetch()
+			if *link == nil {
 				w.interrupted(pc, "")
-				break
+				return used + 1
 			}
 		}
-		in = *link
+		in := *link
+		used += in.cost
 		if in.registers > len(w.v) {
 			w.reserve(in.registers)
 		}
 		w.pc = in.end
 		in.run(w)
 		if w.stop != running {
-			w.interrupted(pc, in.name)
+			w.interrupted(in.start, in.name)
 			break
 		}
-		if link = &in.next; w.pc != in.end {
+		link = &in.next
+		if w.pc != in.end {
 			link = &in.taken
 		}
 	}
@@ -105,6 +110,8 @@ func (w *wave) interrupted(pc Address, name string) {
 		w.enterTrap(pc)
 	case replaying:
 		w.pc, w.stop = pc, waiting
+	case repeating:
+		w.pc, w.stop = pc, yielding
 	case failed:
 		if fault, ok := errors.AsType[*FaultError](w.dispatch.err); ok {
 			fault.PC = pc
@@ -115,12 +122,19 @@ func (w *wave) interrupted(pc Address, name string) {
 }
 
 func (w *wave) fail(err error) {
-	if errors.Is(err, ErrReplay) {
+	switch {
+	case errors.Is(err, errUncommitted):
+		w.stop = repeating
+	case !w.inOrder():
+	case errors.Is(err, ErrReplay):
 		w.stop = replaying
-		return
+	default:
+		w.dispatch.err, w.stop = err, failed
 	}
-	w.dispatch.err, w.stop = err, failed
 }
+
+// mustRepeat reports whether the instruction in progress will run again from its start.
+func (w *wave) mustRepeat() bool { return w.stop == replaying || w.stop == repeating }
 
 // poll notes an instruction that a wave waiting for another would repeat.
 func (w *wave) poll() {
@@ -141,8 +155,11 @@ func vectorIndex(o isa.Operand) int { return int(o - isa.VGPR0) }
 
 func (w *wave) vector(o isa.Operand) *register { return &w.v[vectorIndex(o)] }
 
-// discard is the index in wave.s that takes what is written to Null.
-const discard = 128
+// Indices in wave.s that no operand has.
+const (
+	discard = 128 // takes what is written to Null
+	zeros   = 254 // a pair that nothing writes
+)
 
 // scalarIndex returns where in wave.s a scalar destination starts.
 func scalarIndex(o isa.Operand) uint8 {
@@ -169,7 +186,9 @@ func (w *wave) setScalar(o isa.Operand, value uint64, wide bool) {
 // mask reads a lane mask, which in wave32 is a single register.
 //
 //go:norace
-func (w *wave) mask(o isa.Operand) laneMask { return laneMask(w.pair(o)) & firstLanes(w.width) }
+func (w *wave) mask(o isa.Operand) laneMask {
+	return laneMask(w.pair(o)) & (math.MaxUint64 >> (-w.width & 63))
+}
 
 func (w *wave) setMask(o isa.Operand, m laneMask) { w.setScalar(o, uint64(m), w.width == 64) }
 

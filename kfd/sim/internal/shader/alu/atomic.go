@@ -28,7 +28,7 @@ var atomics = sync.OnceValue(func() atomicTable {
 	t.add("cond_sub_u32", update(func(old, data uint32) uint32 { return choose(old >= data, old-data, old) }))
 	t.add("wrap_b32", updateWith(func(old, data, second uint32) uint32 { return choose(old >= data, old-data, old+second) }))
 	t.add("pk_add_f16", updateHalves(func(a, b uint16) uint16 { return (WidenHalf(a) + WidenHalf(b)).Bits() }))
-	t.add("pk_add_bf16", updateHalves(func(a, b uint16) uint16 { return brainBits(widenBrain(a) + widenBrain(b)) }))
+	t.add("pk_add_bf16", updateHalves(func(a, b uint16) uint16 { return BrainBits(widenBrain(a) + widenBrain(b)) }))
 	return t
 })
 

@@ -100,3 +100,22 @@ func addLogicOf[T uint16 | uint32](t vectorTable, suffix string) {
 		return a
 	}))
 }
+
+// TruthTable returns the operation that gives, for each position, bit 4a+2b+c of a table.
+func TruthTable(table uint8, is16 bool) Vector {
+	if is16 {
+		return ternary(lookUpBits[uint16](table))
+	}
+	return ternary(lookUpBits[uint32](table))
+}
+
+func lookUpBits[T uint16 | uint32](table uint8) func(a, b, c T) T {
+	return func(a, b, c T) (d T) {
+		for row := range 8 {
+			if table>>row&1 != 0 {
+				d |= choose(row&4 != 0, a, ^a) & choose(row&2 != 0, b, ^b) & choose(row&1 != 0, c, ^c)
+			}
+		}
+		return d
+	}
+}

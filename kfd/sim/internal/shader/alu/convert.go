@@ -24,6 +24,14 @@ func pairOf[D int16 | uint16, A Element](f func(A) D) Vector {
 	return binary(func(a, b A) uint32 { return pack(uint16(f(a)), uint16(f(b))) })
 }
 
+// shiftedBytes makes an operation that shifts two sources right, and saturates each to a byte.
+func shiftedBytes(lowest, highest int32) Vector {
+	return ternary(func(a, b int32, shift uint32) uint16 {
+		narrow := func(x int32) uint16 { return uint16(uint8(min(max(x>>(shift&31), lowest), highest))) }
+		return narrow(a) | narrow(b)<<8
+	})
+}
+
 func addConversions(t vectorTable) {
 	t.add("v_cvt_f16_f32", unary(convert[Half, float32]))
 	t.add("v_cvt_f16_i16", unary(convert[Half, int16]))
@@ -53,6 +61,11 @@ func addConversions(t vectorTable) {
 	t.add("v_cvt_i32_i16", unary(func(a int16) int32 { return int32(a) }))
 	t.add("v_cvt_u32_u16", unary(func(a uint16) uint32 { return uint32(a) }))
 
+	t.add("v_cvt_f32_bf16", unary(widenBrain))
+	t.add("v_cvt_pk_bf16_f32", pairOf(BrainBits))
+	t.add("v_cvt_pk_f16_f32", pairOf(func(a float32) uint16 { return Half(a).Bits() }))
+	t.add("v_ashr_pk_i8_i32", shiftedBytes(math.MinInt8, math.MaxInt8))
+	t.add("v_ashr_pk_u8_i32", shiftedBytes(0, math.MaxUint8))
 	t.add("v_pack_b32_f16", pairOf(Half.Bits))
 	t.add("v_cvt_pkrtz_f16_f32 v_cvt_pk_rtz_f16_f32", pairOf(func(a float32) uint16 { return Half(a).truncatedBits() }))
 	t.add("v_cvt_pknorm_i16_f16 v_cvt_pk_norm_i16_f16", pairOf(normalize[int16, Half]))

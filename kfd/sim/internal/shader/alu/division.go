@@ -37,6 +37,9 @@ func (f format) biasedExponent(a float64) int {
 
 // prescale scales operand, which is the denominator d or the numerator n.
 func (v *division[T]) prescale(operand, d, n T) (scaled T, quotientChanged bool) {
+	if ordinary := func(a T) bool { return abs(a) > 0x1p-40 && abs(a) < 0x1p40 }; ordinary(d) && ordinary(n) {
+		return operand, false
+	}
 	if d == 0 || n == 0 {
 		return T(math.NaN()), false
 	}

@@ -48,8 +48,8 @@ func addDotProducts(t vectorTable) {
 	t.add("v_dot2_f16_f16", ternary(func(a, b HalfPair, c Half) Half { return halfProducts(a, b) + c }))
 	t.add("v_dot2_f32_bf16", ternary(func(a, b uint32, c float32) float32 { return float32(brainProducts(a, b) + float64(c)) }))
 	t.add("v_dot2_bf16_bf16", ternary(func(a, b uint32, c uint16) uint16 {
-		return brainBits(float32(brainProducts(a, b) + float64(widenBrain(c))))
+		return BrainBits(float32(brainProducts(a, b) + float64(widenBrain(c))))
 	}))
 	t.add("v_dot2c_f32_f16 v_dot2acc_f32_f16", t["v_dot2_f32_f16"].accumulating())
-	t.add("v_dot2acc_f32_bf16", t["v_dot2_f32_bf16"].accumulating())
+	t.add("v_dot2c_f32_bf16 v_dot2acc_f32_bf16", t["v_dot2_f32_bf16"].accumulating())
 }

@@ -20,8 +20,20 @@ const (
 // from, or goes to, the low end of its operand.
 func (s Float8Standard) Lookup(name string) *Vector { return float8Operations()[s].lookup(name) }
 
+// Widener returns the conversion from the standard's format "fp8" or "bf8".
+func (s Float8Standard) Widener(format string) func(bits uint8) float32 {
+	return s.formats()[format].widen
+}
+
+func (s Float8Standard) formats() map[string]float8 {
+	if s == OCP {
+		return map[string]float8{"fp8": ocpFP8, "bf8": ocpBF8}
+	}
+	return map[string]float8{"fp8": fnuzFP8, "bf8": fnuzBF8}
+}
+
 var float8Operations = sync.OnceValue(func() [2]vectorTable {
-	return [...]vectorTable{FNUZ: float8Table(fnuzFP8, fnuzBF8), OCP: float8Table(ocpFP8, ocpBF8)}
+	return [...]vectorTable{FNUZ: float8Table(FNUZ.formats()), OCP: float8Table(OCP.formats())}
 })
 
 type float8 struct {
@@ -72,8 +84,8 @@ func (f float8) narrow(a float32, round func(float64) float64) uint8 {
 	return sign | uint8(magnitude)
 }
 
-func float8Table(fp8, bf8 float8) vectorTable {
-	t, formats := vectorTable{}, map[string]float8{"fp8": fp8, "bf8": bf8}
+func float8Table(formats map[string]float8) vectorTable {
+	t := vectorTable{}
 	for name, f := range formats {
 		t.add("v_cvt_f32_"+name, unary(func(a uint32) float32 { return f.widen(uint8(a)) }))
 		t.add("v_cvt_pk_f32_"+name, unary(func(a uint16) uint64 {

@@ -53,8 +53,8 @@ func pack(low, high uint16) uint32 { return uint32(low) | uint32(high)<<16 }
 
 func widenBrain(bits uint16) float32 { return math.Float32frombits(uint32(bits) << 16) }
 
-// brainBits rounds f to the nearest bfloat16, ties to even.
-func brainBits(f float32) uint16 {
+// BrainBits rounds f to the nearest bfloat16, ties to even.
+func BrainBits(f float32) uint16 {
 	bits := math.Float32bits(f)
 	if isNaN(f) {
 		return uint16(bits>>16) | 0x40

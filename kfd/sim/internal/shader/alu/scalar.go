@@ -37,34 +37,34 @@ var scalars = sync.OnceValue(func() scalarTable {
 // LookupScalar returns the operation with a mnemonic such as "s_add_u32", or nil.
 func LookupScalar(name string) *Scalar { return scalars().lookup(name) }
 
+func scalarOf[A, B, D integer](apply func(a, b uint64, scc bool) (uint64, bool)) Scalar {
+	return Scalar{Src: [2]Kind{kindOf[A](), kindOf[B]()}, Dst: kindOf[D](), Apply: apply}
+}
+
 // withSCC makes an operation that reads and writes SCC as it likes.
 func withSCC[A, B, D integer](f func(A, B, bool) (D, bool)) Scalar {
-	return Scalar{
-		Src: [2]Kind{kindOf[A](), kindOf[B]()},
-		Dst: kindOf[D](),
-		Apply: func(a, b uint64, scc bool) (uint64, bool) {
-			d, scc := f(A(a), B(b), scc)
-			return uint64(d), scc
-		},
-	}
+	return scalarOf[A, B, D](func(a, b uint64, scc bool) (uint64, bool) {
+		d, scc := f(A(a), B(b), scc)
+		return uint64(d), scc
+	})
 }
 
 // keepsSCC makes an operation that leaves SCC alone.
 func keepsSCC[A, B, D integer](f func(A, B) D) Scalar {
-	return withSCC(func(a A, b B, scc bool) (D, bool) { return f(a, b), scc })
+	return scalarOf[A, B, D](func(a, b uint64, scc bool) (uint64, bool) { return uint64(f(A(a), B(b))), scc })
 }
 
 // testsResult makes an operation that sets SCC if its result is not zero.
 func testsResult[A, B, D integer](f func(A, B) D) Scalar {
-	return withSCC(func(a A, b B, _ bool) (D, bool) {
-		d := f(a, b)
-		return d, d != 0
+	return scalarOf[A, B, D](func(a, b uint64, _ bool) (uint64, bool) {
+		d := f(A(a), B(b))
+		return uint64(d), d != 0
 	})
 }
 
 // test makes an operation that only sets SCC.
 func test[A, B integer](f func(A, B) bool) Scalar {
-	op := withSCC(func(a A, b B, _ bool) (uint32, bool) { return 0, f(a, b) })
+	op := scalarOf[A, B, uint32](func(a, b uint64, _ bool) (uint64, bool) { return 0, f(A(a), B(b)) })
 	op.Dst = None
 	return op
 }

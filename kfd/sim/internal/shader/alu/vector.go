@@ -113,6 +113,9 @@ type Vector struct {
 	// result is not rounded to nearest.
 	Directed func(Rounding) Kernel
 
+	// Wide and WideSaturating are faster forms of Kernel and Saturating.
+	Wide, WideSaturating WideForm
+
 	Carries     bool // there is a second result, of kind Flag
 	Accumulates bool // the last source is the destination
 }
@@ -145,6 +148,7 @@ var vectors = sync.OnceValue(func() vectorTable {
 	addComparisons(t)
 	addDotProducts(t)
 	addDirectedRounding(t)
+	addWideForms(t)
 	return t
 })
 

@@ -43,6 +43,10 @@ func (d *decoder) longVector() bool {
 	w, x := d.words[0], d.words[1]
 	d.vectorResult(w.bits(7, 0))
 	d.Src = [3]Operand{d.operand(x.bits(8, 0)), d.operand(x.bits(17, 9)), d.operand(x.bits(26, 18))}
+	if d.nameHas("mfma") {
+		d.matrixControls()
+		return !d.hasLiteral()
+	}
 	d.Neg, d.Clamp = uint8(x.bits(31, 29)), w.bit(15)
 	switch {
 	case d.Format == VOP3P:
@@ -65,6 +69,21 @@ func (d *decoder) longVector() bool {
 	}
 	d.takeLiteral()
 	return true
+}
+
+// matrixControls decodes the rest of an MFMA instruction, whose matrices may be in AGPRs.
+func (d *decoder) matrixControls() {
+	w, x := d.words[0], d.words[1]
+	d.Matrix = Matrix{BroadcastSize: uint8(w.bits(10, 8)), BroadcastFrom: uint8(w.bits(14, 11)), LanePattern: uint8(x.bits(31, 29))}
+	move := func(o *Operand, acc bool) {
+		if acc && o.IsVector() {
+			*o += AGPR0 - VGPR0
+		}
+	}
+	move(&d.Src[0], x.bit(27))
+	move(&d.Src[1], x.bit(28))
+	move(&d.Src[2], w.bit(15) && !d.nameHas("smfmac")) // which has its indices there
+	move(&d.Dst, w.bit(15))
 }
 
 func (d *decoder) dualVector() bool {

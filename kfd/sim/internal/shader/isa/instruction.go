@@ -51,6 +51,7 @@ type Instruction struct {
 	DPP  *DPP
 	Dual *Instruction // the second half of a VOPD instruction
 
+	Matrix Matrix
 	Memory Memory
 	Image  Image
 }
@@ -62,6 +63,12 @@ type Modifiers struct {
 	OpSel, OpSelHi  uint8
 	OutputScale     uint8 // 1, 2 and 3 multiply by 2, 4 and 0.5
 	Clamp           bool
+}
+
+// Matrix holds what an MFMA instruction has in place of [Modifiers].
+type Matrix struct {
+	BroadcastSize, BroadcastFrom uint8 // CBSZ and ABID
+	LanePattern                  uint8 // BLGP
 }
 
 // Field is a run of bits in a 32-bit register.

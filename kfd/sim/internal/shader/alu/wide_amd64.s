@@ -1,0 +1,587 @@
+// The whole-wave kernels, for AVX2. Each is the body of a loop over eight lanes at a time.
+
+#include "textflag.h"
+#include "wide_amd64.h"
+
+// Integers. Those of 16 bits share a kernel where the high halves cannot reach the low ones.
+
+TEXT ·wideMove(SB), NOSPLIT, $0-56
+	LOAD
+	VMOVDQA A, D
+	STORE
+
+TEXT ·wideAdd(SB), NOSPLIT, $0-56
+	LOAD
+	VPADDD B, A, D
+	STORE
+
+TEXT ·wideSubtract(SB), NOSPLIT, $0-56
+	LOAD
+	VPSUBD B, A, D
+	STORE
+
+TEXT ·wideSubtractReversed(SB), NOSPLIT, $0-56
+	LOAD
+	VPSUBD A, B, D
+	STORE
+
+TEXT ·wideAdd3(SB), NOSPLIT, $0-56
+	LOAD
+	VPADDD B, A, D
+	VPADDD C, D, D
+	STORE
+
+TEXT ·wideMultiply(SB), NOSPLIT, $0-56
+	LOAD
+	VPMULLD B, A, D
+	STORE
+
+TEXT ·wideMultiplyAdd(SB), NOSPLIT, $0-56
+	LOAD
+	VPMULLD B, A, D
+	VPADDD C, D, D
+	STORE
+
+TEXT ·wideMultiplyHigh(SB), NOSPLIT, $0-56
+	LOAD
+	PRODUCTS(VPMULUDQ)
+	VMOVDQA DH, D
+	STORE
+
+TEXT ·wideMultiplyHighSigned(SB), NOSPLIT, $0-56
+	LOAD
+	PRODUCTS(VPMULDQ)
+	VMOVDQA DH, D
+	STORE
+
+TEXT ·wideMultiplyAdd24(SB), NOSPLIT, $0-56
+	LOAD
+	LOW24(VPSRLD)
+	VPMULLD B, A, D
+	VPADDD C, D, D
+	STORE
+
+TEXT ·wideMultiplyAdd24Signed(SB), NOSPLIT, $0-56
+	LOAD
+	LOW24(VPSRAD)
+	VPMULLD B, A, D
+	VPADDD C, D, D
+	STORE
+
+TEXT ·wideMin(SB), NOSPLIT, $0-56
+	LOAD
+	VPMINUD B, A, D
+	STORE
+
+TEXT ·wideMax(SB), NOSPLIT, $0-56
+	LOAD
+	VPMAXUD B, A, D
+	STORE
+
+TEXT ·wideMinSigned(SB), NOSPLIT, $0-56
+	LOAD
+	VPMINSD B, A, D
+	STORE
+
+TEXT ·wideMaxSigned(SB), NOSPLIT, $0-56
+	LOAD
+	VPMAXSD B, A, D
+	STORE
+
+TEXT ·wideAddSigned16Saturating(SB), NOSPLIT, $0-56
+	LOAD
+	VPADDSW B, A, D
+	STORE
+
+TEXT ·wideSubtractSigned16Saturating(SB), NOSPLIT, $0-56
+	LOAD
+	VPSUBSW B, A, D
+	STORE
+
+TEXT ·wideSubtractSaturating(SB), NOSPLIT, $0-56
+	LOAD
+	VPMINUD B, A, B
+	VPSUBD B, A, D
+	STORE
+
+TEXT ·wideShiftAdd(SB), NOSPLIT, $0-56
+	LOAD
+	COUNT(B, 31)
+	VPSLLVD B, A, D
+	VPADDD C, D, D
+	STORE
+
+TEXT ·wideAddShift(SB), NOSPLIT, $0-56
+	LOAD
+	COUNT(C, 31)
+	VPADDD B, A, D
+	VPSLLVD C, D, D
+	STORE
+
+TEXT ·wideAddWithCarry(SB), NOSPLIT, $0-56
+	LOAD
+	VPADDD B, A, D
+	VPSUBD C, D, D
+	CARRY(A, B, D)
+	STORE_WITH_FLAGS
+
+TEXT ·wideSubtractWithBorrow(SB), NOSPLIT, $0-56
+	LOAD
+	VPSUBD B, A, D
+	VPADDD C, D, D
+	CARRY(D, B, A)
+	STORE_WITH_FLAGS
+
+// Bits
+
+TEXT ·wideNot(SB), NOSPLIT, $0-56
+	LOAD
+	VPCMPEQD D, D, D
+	VPXOR A, D, D
+	STORE
+
+TEXT ·wideAnd(SB), NOSPLIT, $0-56
+	LOAD
+	VPAND B, A, D
+	STORE
+
+TEXT ·wideOr3(SB), NOSPLIT, $0-56
+	LOAD
+	VPOR B, A, D
+	VPOR C, D, D
+	STORE
+
+TEXT ·wideXor3(SB), NOSPLIT, $0-56
+	LOAD
+	VPXOR B, A, D
+	VPXOR C, D, D
+	STORE
+
+TEXT ·wideAndOr(SB), NOSPLIT, $0-56
+	LOAD
+	VPAND B, A, D
+	VPOR C, D, D
+	STORE
+
+TEXT ·wideAndXor(SB), NOSPLIT, $0-56
+	LOAD
+	VPAND B, A, D
+	VPXOR C, D, D
+	STORE
+
+TEXT ·wideShiftOr(SB), NOSPLIT, $0-56
+	LOAD
+	COUNT(B, 31)
+	VPSLLVD B, A, D
+	VPOR C, D, D
+	STORE
+
+TEXT ·wideShiftLeft(SB), NOSPLIT, $0-56
+	LOAD
+	COUNT(A, 31)
+	VPSLLVD A, B, D
+	STORE
+
+TEXT ·wideShiftRight(SB), NOSPLIT, $0-56
+	LOAD
+	COUNT(A, 31)
+	VPSRLVD A, B, D
+	STORE
+
+TEXT ·wideShiftRightSigned(SB), NOSPLIT, $0-56
+	LOAD
+	COUNT(A, 31)
+	VPSRAVD A, B, D
+	STORE
+
+TEXT ·wideShiftLeft16(SB), NOSPLIT, $0-56
+	LOAD
+	COUNT(A, 15)
+	VPSLLVD A, B, D
+	STORE
+
+TEXT ·wideShiftRight16(SB), NOSPLIT, $0-56
+	LOAD
+	COUNT(A, 15)
+	VPSLLD $16, B, B
+	VPSRLD $16, B, B
+	VPSRLVD A, B, D
+	STORE
+
+TEXT ·wideShiftRightSigned16(SB), NOSPLIT, $0-56
+	LOAD
+	COUNT(A, 15)
+	VPSLLD $16, B, B
+	VPSRAD $16, B, B
+	VPSRAVD A, B, D
+	STORE
+
+TEXT ·wideExtract(SB), NOSPLIT, $0-56
+	LOAD
+	COUNT(B, 31)
+	COUNT(C, 31)
+	VPSRLVD B, A, A
+	VPCMPEQD D, D, D
+	VPSLLVD C, D, D
+	VPANDN A, D, D
+	STORE
+
+TEXT ·wideExtractSigned(SB), NOSPLIT, $0-56
+	LOAD
+	COUNT(B, 31)
+	COUNT(C, 31)
+	VPSRAVD B, A, A
+	SPLAT(32, T)
+	VPSUBD C, T, T
+	VPSLLVD T, A, D
+	VPSRAVD T, D, D
+	STORE
+
+TEXT ·wideSelectBits(SB), NOSPLIT, $0-56
+	LOAD
+	VPAND B, A, D
+	VPANDN C, A, T
+	VPOR T, D, D
+	STORE
+
+TEXT ·wideSelectLanes(SB), NOSPLIT, $0-56
+	LOAD
+	VBLENDVPS C, B, A, D
+	STORE
+
+TEXT ·wideAlignBits(SB), NOSPLIT, $0-56
+	LOAD
+	COUNT(C, 31)
+	VPSRLVD C, B, D
+	SPLAT(32, T)
+	VPSUBD C, T, T
+	VPSLLVD T, A, A
+	VPOR A, D, D
+	STORE
+
+TEXT ·widePlace(SB), NOSPLIT, $0-56
+	LOAD
+	VPSLLVD B, A, D
+	VPAND C, D, D
+	STORE
+
+TEXT ·wideInsert(SB), NOSPLIT, $0-56
+	LOAD
+	VPSLLVD B, A, D
+	VPAND C, D, D
+	VPANDN (DI)(AX*4), C, T
+	VPOR T, D, D
+	STORE
+
+TEXT ·wideDot4Signed(SB), NOSPLIT, $0-56
+	LOAD
+	VPSRAW $8, A, T
+	VPSRAW $8, B, U
+	VPMADDWD U, T, D
+	VPSLLW $8, A, A
+	VPSLLW $8, B, B
+	VPSRAW $8, A, A
+	VPSRAW $8, B, B
+	VPMADDWD B, A, T
+	VPADDD T, D, D
+	VPADDD C, D, D
+	STORE
+
+// Integers of 64 bits. A variable shift by a count that is negative, or 32 or more, gives zero.
+
+TEXT ·wideMove64(SB), NOSPLIT, $0-56
+	LOAD
+	VMOVDQA A, D
+	VMOVDQU HIGH(SI), DH
+	STORE_PAIR
+
+TEXT ·wideShiftLeft64(SB), NOSPLIT, $0-56
+	LOAD
+	COUNT(A, 63)
+	VMOVDQU HIGH(DX), DH
+	SHIFT_LEFT(A, B, DH)
+	STORE_PAIR
+
+TEXT ·wideShiftAdd64(SB), NOSPLIT, $0-56
+	LOAD
+	COUNT(B, 7)
+	VMOVDQU HIGH(SI), DH
+	SHIFT_LEFT(B, A, DH)
+	ADD_C_PAIR
+	STORE_PAIR
+
+TEXT ·wideMultiplyAdd64(SB), NOSPLIT, $0-56
+	LOAD
+	PRODUCTS(VPMULUDQ)
+	ADD_C_PAIR
+	STORE_PAIR_WITH_FLAGS
+
+TEXT ·wideMultiplyAdd64Signed(SB), NOSPLIT, $0-56
+	LOAD
+	PRODUCTS(VPMULDQ)
+	VPXOR HIGH(CX), DH, A
+	ADD_C_PAIR
+	VPXOR A, F, F
+	STORE_PAIR_WITH_FLAGS
+
+// Comparisons. C holds the relations that are accepted.
+
+TEXT ·wideCompareSigned(SB), NOSPLIT, $0-56
+	LOAD
+	VPCMPGTD A, B, T
+	VPCMPEQD A, B, U
+	VPCMPGTD B, A, D
+	ACCEPT
+	FLAGS
+
+TEXT ·wideCompare(SB), NOSPLIT, $0-56
+	LOAD
+	UNSIGN(A, B)
+	VPCMPGTD A, B, T
+	VPCMPEQD A, B, U
+	VPCMPGTD B, A, D
+	ACCEPT
+	FLAGS
+
+TEXT ·wideCompareSigned16(SB), NOSPLIT, $0-56
+	LOAD
+	VPSLLD $16, A, A
+	VPSLLD $16, B, B
+	VPCMPGTD A, B, T
+	VPCMPEQD A, B, U
+	VPCMPGTD B, A, D
+	ACCEPT
+	FLAGS
+
+TEXT ·wideCompare16(SB), NOSPLIT, $0-56
+	LOAD
+	VPSLLD $16, A, A
+	VPSLLD $16, B, B
+	UNSIGN(A, B)
+	VPCMPGTD A, B, T
+	VPCMPEQD A, B, U
+	VPCMPGTD B, A, D
+	ACCEPT
+	FLAGS
+
+TEXT ·wideCompareSigned64(SB), NOSPLIT, $0-56
+	LOAD
+	VMOVDQU HIGH(SI), V
+	VMOVDQU HIGH(DX), DH
+	RELATE_PAIRS
+	ACCEPT
+	FLAGS
+
+TEXT ·wideCompare64(SB), NOSPLIT, $0-56
+	LOAD
+	VMOVDQU HIGH(SI), V
+	VMOVDQU HIGH(DX), DH
+	UNSIGN(V, DH)
+	RELATE_PAIRS
+	ACCEPT
+	FLAGS
+
+TEXT ·wideCompareFloat(SB), NOSPLIT, $0-56
+	LOAD
+	VCMPPS $LESS, B, A, T
+	VCMPPS $EQUAL, B, A, U
+	VCMPPS $LESS, A, B, D
+	ACCEPT
+	FLAGS
+
+// Floats of 32 bits, which also stand for widened halves
+
+TEXT ·wideAddFloat(SB), NOSPLIT, $0-56
+	LOAD
+	VADDPS B, A, D
+	STORE
+
+TEXT ·wideSubtractFloat(SB), NOSPLIT, $0-56
+	LOAD
+	VSUBPS B, A, D
+	STORE
+
+TEXT ·wideSubtractFloatReversed(SB), NOSPLIT, $0-56
+	LOAD
+	VSUBPS A, B, D
+	STORE
+
+TEXT ·wideMultiplyFloat(SB), NOSPLIT, $0-56
+	LOAD
+	VMULPS B, A, D
+	STORE
+
+TEXT ·wideFMA(SB), NOSPLIT, $0-56
+	LOAD
+	VMOVDQA C, D
+	VFMADD231PS B, A, D
+	STORE
+
+TEXT ·wideMinFloat(SB), NOSPLIT, $0-56
+	LOAD
+	NUMBERS(A, B)
+	VMINPS B, A, D
+	VMINPS A, B, T
+	VPOR T, D, D
+	STORE
+
+TEXT ·wideMaxFloat(SB), NOSPLIT, $0-56
+	LOAD
+	NUMBERS(A, B)
+	VMAXPS B, A, D
+	VMAXPS A, B, T
+	VPAND T, D, D
+	STORE
+
+TEXT ·wideMax3Float(SB), NOSPLIT, $0-56
+	LOAD
+	NUMBERS(A, B)
+	VMAXPS B, A, D
+	VMAXPS A, B, T
+	VPAND T, D, A
+	NUMBERS(A, C)
+	VMAXPS C, A, D
+	VMAXPS A, C, T
+	VPAND T, D, D
+	STORE
+
+TEXT ·wideRoundToEven(SB), NOSPLIT, $0-56
+	LOAD
+	VROUNDPS $8, A, D
+	STORE
+
+TEXT ·wideFloor(SB), NOSPLIT, $0-56
+	LOAD
+	VROUNDPS $9, A, D
+	STORE
+
+TEXT ·wideCeil(SB), NOSPLIT, $0-56
+	LOAD
+	VROUNDPS $10, A, D
+	STORE
+
+TEXT ·wideTrunc(SB), NOSPLIT, $0-56
+	LOAD
+	VROUNDPS $11, A, D
+	STORE
+
+TEXT ·wideReciprocal(SB), NOSPLIT, $0-56
+	LOAD
+	FLUSH(A)
+	SPLAT(0x3f800000, D)
+	VDIVPS A, D, D
+	FLUSH(D)
+	STORE
+
+TEXT ·wideSquareRoot(SB), NOSPLIT, $0-56
+	LOAD
+	FLUSH(A)
+	VSQRTPS A, D
+	STORE
+
+TEXT ·wideFloatOfSigned(SB), NOSPLIT, $0-56
+	LOAD
+	VCVTDQ2PS A, D
+	STORE
+
+TEXT ·wideFloatOfUnsigned(SB), NOSPLIT, $0-56
+	LOAD
+	VPSRLD $16, A, T
+	VCVTDQ2PS T, T
+	COUNT(A, 0xffff)
+	VCVTDQ2PS A, D
+	SPLAT(0x47800000, U)
+	VFMADD231PS U, T, D
+	STORE
+
+// The instruction gives the least integer for whatever is out of range.
+TEXT ·wideSignedOfFloat(SB), NOSPLIT, $0-56
+	LOAD
+	VCVTTPS2DQ A, D
+	SPLAT(0x4f000000, T)
+	VCMPPS $AT_LEAST, T, A, T
+	VPXOR T, D, D
+	VCMPPS $ORDERED, A, A, T
+	VPAND T, D, D
+	STORE
+
+TEXT ·wideWidenHalf(SB), NOSPLIT, $0-56
+	LOAD
+	VPSRLVD B, A, A
+	WIDEN(A, XA, D)
+	STORE
+
+TEXT ·wideNarrowHalf(SB), NOSPLIT, $0-56
+	LOAD
+	VCVTPS2PH $0, A, XA
+	VPMOVZXWD XA, D
+	STORE
+
+// A product of halves is exact. The sum is rounded to odd, by the error that it had, so
+// that narrowing it rounds only once.
+TEXT ·wideFMAToOdd(SB), NOSPLIT, $0-56
+	LOAD
+	VMULPS B, A, A
+	VADDPS C, A, D
+	VSUBPS A, D, T
+	VSUBPS T, D, U
+	VSUBPS U, A, U
+	VSUBPS T, C, T
+	VADDPS T, U, U
+	VPXOR T, T, T
+	VCMPPS $ORDERED_UNEQUAL, T, U, V
+	VPXOR D, U, U
+	VPAND V, U, U
+	VPSRAD $31, U, U
+	VPADDD U, D, D
+	VPSRLD $31, V, V
+	VPOR V, D, D
+	STORE
+
+TEXT ·wideDot2Half(SB), NOSPLIT, $0-56
+	LOAD
+	VPSRLD $16, A, V
+	VPSRLD $16, B, F
+	WIDEN(A, XA, A)
+	WIDEN(B, XB, B)
+	WIDEN(V, XV, V)
+	WIDEN(F, XF, F)
+	VMULPS B, A, A
+	VMULPS F, V, V
+	SUM_AS_DOUBLES(XA, XV, XC, XD)
+	VEXTRACTF128 $1, A, XA
+	VEXTRACTF128 $1, V, XV
+	VEXTRACTF128 $1, C, XC
+	SUM_AS_DOUBLES(XA, XV, XC, XA)
+	VINSERTF128 $1, XA, D, D
+	STORE
+
+// Floats of 64 bits
+
+TEXT ·wideAddDouble(SB), NOSPLIT, $0-56
+	LOAD
+	DOUBLES(A, SI, T)
+	DOUBLES(B, DX, U)
+	VADDPD B, A, A
+	VADDPD U, T, T
+	UNDOUBLE(A, T)
+	STORE_PAIR
+
+TEXT ·wideMultiplyDouble(SB), NOSPLIT, $0-56
+	LOAD
+	DOUBLES(A, SI, T)
+	DOUBLES(B, DX, U)
+	VMULPD B, A, A
+	VMULPD U, T, T
+	UNDOUBLE(A, T)
+	STORE_PAIR
+
+TEXT ·wideFMADouble(SB), NOSPLIT, $0-56
+	LOAD
+	DOUBLES(A, SI, T)
+	DOUBLES(B, DX, U)
+	DOUBLES(C, CX, V)
+	VFMADD231PD B, A, C
+	VFMADD231PD U, T, V
+	UNDOUBLE(C, V)
+	STORE_PAIR

@@ -1,0 +1,78 @@
+package sim_test
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/rocgo/rocgo/kfd/internal/uapi"
+)
+
+// roundTrip returns a function that runs a dispatch and a copy, and sleeps for them.
+func roundTrip(r *rig) func() {
+	q, s, l, done := r.newAQL(), r.newSDMA(), r.saxpy(ordered, vram), r.newSignal(0)
+	event := &uapi.EventData{EventID: r.interrupting(done)}
+	wait := &uapi.WaitEventsArgs{EventsPtr: pinned(r.t, event), NumEvents: 1, Timeout: 1000}
+	transfer := slices.Concat(r.bracket(sdmaCopy(r.alloc(page, vram).address, r.alloc(page, host).address, page)), sdmaDecrement(done))
+	transfer = append(transfer, make([]uint32, 32-len(transfer))...)
+	return func() {
+		done.set(2)
+		q.submit(l.signalling(done))
+		s.write(transfer)
+		s.announce()
+		check(r.t, ioctl(r, uapi.AMDKFD_IOC_WAIT_EVENTS, wait))
+		r.wait(done)
+	}
+}
+
+func TestSteadyStateDoesNotAllocate(t *testing.T) {
+	onEachTarget(t, "lag=0", func(t *testing.T, r *rig) {
+		run := roundTrip(r)
+		for range 20 {
+			run()
+		}
+		if n := testing.AllocsPerRun(100, run); n != 0 {
+			t.Errorf("%v allocations for a dispatch and a copy", n)
+		}
+	})
+}
+
+func BenchmarkBarrier(b *testing.B) {
+	r := newRig(b, "?lag=0")
+	q := r.newAQL()
+	for b.Loop() {
+		q.submit(barrier(ordered, 0))
+	}
+}
+
+func BenchmarkBarrierRoundTrip(b *testing.B) {
+	r := newRig(b, "?lag=0")
+	q, done := r.newAQL(), r.newSignal(0)
+	for b.Loop() {
+		done.set(1)
+		q.submit(barrier(ordered, done))
+		r.wait(done)
+	}
+}
+
+// BenchmarkSaxpy runs grids of several sizes through the queue and the cache.
+func BenchmarkSaxpy(b *testing.B) {
+	for _, items := range []uint32{64, 1 << 16, 1 << 20} {
+		b.Run(fmt.Sprint(items), func(b *testing.B) {
+			r := newRig(b, "?lag=0")
+			q, l, done := r.newAQL(), r.saxpy(ordered, vram), r.newSignal(0)
+			args := l.kernargs.bytes()
+			le.PutUint32(args, items)
+			le.PutUint64(args[8:], r.upload(bytes.Repeat([]byte{1, 2, 3, 0x3f}, int(items)), vram).address)
+			le.PutUint64(args[16:], r.alloc(4*uint64(items), vram).address)
+			le.PutUint32(l.packet[12:], items)
+			for b.Loop() {
+				done.set(1)
+				q.submit(l.signalling(done))
+				r.wait(done)
+			}
+			b.ReportMetric(float64(items)*float64(b.N)/b.Elapsed().Seconds(), "items/s")
+		})
+	}
+}
