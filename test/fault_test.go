@@ -9,6 +9,7 @@ import (
 	"github.com/rocgo/rocgo/internal/kernelcase"
 	"github.com/rocgo/rocgo/internal/testenv"
 	"github.com/rocgo/rocgo/kfd"
+	"github.com/rocgo/rocgo/kfd/sim"
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
 
@@ -111,6 +112,18 @@ func TestTrapsAndIllegalInstructions(t *testing.T) {
 				work(t, r, 1)
 			})
 		})
+	}
+}
+
+func TestAGapInTheSimulatorIsNotBlamedOnTheCode(t *testing.T) {
+	for _, variant := range []string{"gfx942?violations=quiet", "gfx1100?violations=quiet&kfd=1.11"} {
+		machine := value(sim.Fresh("sim://" + variant))
+		rt := value(hipapi.Open(hipapi.WithDriver(machine.URI())))
+		d := rt.DefaultDevice()
+		kernel := value(value(d.LoadModule(rig.Kernels)).Kernel("unsimulated"))
+		must(t, d.NullStream().Launch(kernel, one, value(d.Malloc(16))))
+		fails(t, d.Synchronize(t.Context()), hipapi.ErrNotSupported, "the simulator does not implement v_mqsad_u32_u8", `"unsimulated"`)
+		must(t, d.Reset(t.Context()), rt.Close(), machine.Close())
 	}
 }
 

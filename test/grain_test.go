@@ -80,6 +80,22 @@ func TestWorkSeesWhatTheCPUWroteToCachedMemory(t *testing.T) {
 	})
 }
 
+// Another stream's kernel has read a word's neighbour, and so L2 has the line when SDMA writes the word.
+func TestKernelSeesAnUploadToALineThatIsCached(t *testing.T) {
+	r := rig.OpenLike(t, "gfx90a", hipapi.WithCopyEngine(hipapi.CopyEngineSDMA))
+	s, other, seen := r.Stream(), r.Stream(), value(hipapi.HostSlice[uint32](r.Device, 1, 0))
+	words, source := r.Filled(make([]byte, 8)), r.Pinned(4)
+	// The first round loads the kernels, which empties the caches.
+	for round := range 3 {
+		out := r.Filled(make([]byte, 4))
+		must(t, s.Launch(r.Kernel("empty"), one), s.Synchronize(r.Context()))
+		peekAt(t, r, other, words, seen)
+		copy(source, []byte{byte(round + 1), 0, 0, 0})
+		must(t, s.MemcpyAsync(words.Add(4), hipapi.Host(source), 4, anyWay), s.Launch(r.Kernel("mix"), one, out, words.Add(4), uint32(0), uint32(1)))
+		rig.Equal(t, "the word", r.ReadInt(out), int32(round+1))
+	}
+}
+
 func TestFloatAtomicsWorkOnCoarseGrainedMemory(t *testing.T) {
 	eachCachedMemory(t, func(t *testing.T, r *rig.Rig, words []uint32) {
 		const sixtyFour = 0x42800000

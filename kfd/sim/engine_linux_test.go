@@ -230,6 +230,36 @@ func TestScratchHandshake(t *testing.T) {
 	})
 }
 
+// The runtime's side is that of ROCr's AsyncReclaimMainScratch.
+func TestScratchIsReclaimedFromAQueueThatGoesOn(t *testing.T) {
+	const caps, tmpring, maxUse, lastUseOfLastXCC = 40, 140, 184, 256 + 7*16
+	r := newRig(t, "gfx942")
+	q, k := r.newAQL(), r.load("scratch_sort", host)
+	d := q.pointers.address
+	if load32(d+caps) != 1 {
+		t.Fatalf("the firmware's caps are %#x", load32(d+caps))
+	}
+	store32(d+caps, 3)
+	q.update(100)
+	for index := range uint64(3) {
+		l, done := k.prepare(ordered, vram), r.newSignal(1)
+		q.submit(barrier(0, 0), l.signalling(done))
+		q.giveScratch(k.info.PrivateSize*q.awaitStall(), 8, 1)
+		store64(d+maxUse, ^uint64(0))
+		q.inactive.set(0)
+		r.wait(done)
+		check(t, l.wrong())
+
+		q.update(0)
+		if last := load64(d + lastUseOfLastXCC); last != 2*index+1 {
+			t.Fatalf("the last use is packet %d, want %d", last, 2*index+1)
+		}
+		store64(d+maxUse, 2*index+1)
+		q.update(100)
+		store32(d+tmpring, 0)
+	}
+}
+
 func TestScratchMayTakeAFreedAddress(t *testing.T) {
 	r := newRig(t, "gfx90a")
 	q, l, done := r.newAQL(), r.load("scratch_sort", host).prepare(ordered, vram), r.newSignal(1)

@@ -47,7 +47,7 @@ func TestQueueRules(t *testing.T) {
 	testBreaches(t, []breach{
 		{"ring base", "", words("amd_queue_t", "base_address"), withField(8, 0)},
 		{"ring size", "", words("amd_queue_t", "size is 0x1000"), withField(24, 64*aqlSlots)},
-		{"caps", "", words("amd_queue_t", "caps"), withField(40, 2)},
+		{"caps", "", words("amd_queue_t", "caps"), withField(40, 4)},
 		{"aperture", "", words("amd_queue_t", "private_segment_aperture"), withField(68, 0)},
 		{"compute units", "", words("amd_queue_t", "max_cu_id"), withField(72, 37)},
 		{"read index offset", "", words("amd_queue_t", "read_dispatch_id"), withField(136, 0)},
@@ -136,9 +136,10 @@ func TestHeaderBeforeBody(t *testing.T) {
 
 func TestCacheRules(t *testing.T) {
 	upload := func(r *rig) {
-		l := r.saxpy(agentScope, vram)
+		q, l := r.newAQL(), r.saxpy(agentScope, vram)
+		q.run(barrierBit|releaseSystem, l.packet)
 		r.newSDMA().run(sdmaFill(l.buffer("x").address, 0, 4000))
-		r.newAQL().submit(l.packet)
+		q.submit(l.packet)
 	}
 	twice := func(header uint16) func(*rig) {
 		return func(r *rig) {
@@ -160,8 +161,8 @@ func TestCacheRules(t *testing.T) {
 			check(r.t, peer.attach(l.buffer("y")))
 			peer.newSDMA().run(sdmaCopy(peer.alloc(page, vram).address, l.buffer("y").address, page))
 		}},
-		{"no acquire after an upload on gfx9", "gfx942", words(`"saxpy"`, "system-scope acquire", "SDMA"), upload},
-		{"no acquire after an upload on gfx11", "gfx1100", words(`"saxpy"`, "system-scope acquire", "SDMA"), upload},
+		{"no acquire after an upload on gfx942", "gfx942", words(`"saxpy"`, "system-scope acquire", "SDMA"), upload},
+		{"no acquire after an upload on gfx90a", "gfx90a", words(`"saxpy"`, "system-scope acquire", "SDMA"), upload},
 		{"no acquire after a CPU write", "gfx90a", words("packet 2", "system-scope acquire", "from L2"), func(r *rig) {
 			q, l := r.newAQL(), r.saxpy(agentScope, vram)
 			q.run(barrierBit|releaseSystem, l.packet)
@@ -240,6 +241,41 @@ func TestFencesMayStandInABarrier(t *testing.T) {
 	q, l, independent := r.newAQL(), r.saxpy(barrierBit, vram), r.saxpy(barrierBit, vram)
 	q.run(ordered, l.packet, independent.packet, barrier(barrierBit|releaseAgent, 0), barrier(acquireAgent, 0), l.packet)
 	check(t, independent.wrong())
+}
+
+// AMD's runtime does so after a copy of a rectangle.
+func TestAnAcquireBeforeAnUploadWillDo(t *testing.T) {
+	onEachTarget(t, "", func(t *testing.T, r *rig) {
+		q, l := r.newAQL(), r.saxpy(agentScope, vram)
+		x, y := l.buffer("x"), l.buffer("y")
+		initial := r.upload(y.bytes()[:4000], host)
+		q.run(ordered, l.packet)
+		r.newSDMA().run(sdmaCopy(y.address, initial.address, 4000), sdmaCopy(x.address, r.upload(x.bytes()[:4000], host).address, 4000))
+		q.run(ordered, l.packet)
+		check(t, l.wrong())
+	})
+}
+
+// Most of a large grid runs in parallel, and its data is far more than the simulated L2 holds.
+func TestCacheRulesHoldForLargeGrids(t *testing.T) {
+	const items, middle = 1 << 20, 2 << 20
+	large := func(r *rig) (q *aqlQueue, l *launch, x, y block) {
+		l, x, y = r.largeSaxpy(agentScope, items)
+		return r.newAQL(), l, x, y
+	}
+	testBreaches(t, []breach{
+		{"no acquire", "", words("system-scope acquire", "SDMA"), func(r *rig) {
+			q, l, x, _ := large(r)
+			q.run(barrierBit|releaseSystem, l.packet)
+			r.newSDMA().run(sdmaFill(x.address+middle, 0, 8192))
+			q.submit(l.packet)
+		}},
+		{"no release", "", words("system-scope release"), func(r *rig) {
+			q, l, x, y := large(r)
+			q.run(agentScope, l.packet)
+			r.newSDMA().run(sdmaCopy(x.address, y.address+middle/16, middle))
+		}},
+	})
 }
 
 func TestWriteBackSparesNeighbours(t *testing.T) {

@@ -56,17 +56,23 @@ func BenchmarkBarrierRoundTrip(b *testing.B) {
 	}
 }
 
+func (r *rig) largeSaxpy(header uint16, items uint32) (l *launch, x, y block) {
+	l, x, y = r.saxpy(header, vram), r.upload(bytes.Repeat([]byte{1, 2, 3, 0x3f}, int(items)), vram), r.alloc(4*uint64(items), vram)
+	args := l.kernargs.bytes()
+	le.PutUint32(args, items)
+	le.PutUint64(args[8:], x.address)
+	le.PutUint64(args[16:], y.address)
+	le.PutUint32(l.packet[12:], items)
+	return l, x, y
+}
+
 // BenchmarkSaxpy runs grids of several sizes through the queue and the cache.
 func BenchmarkSaxpy(b *testing.B) {
-	for _, items := range []uint32{64, 1 << 16, 1 << 20} {
+	for _, items := range []uint32{64, 1 << 16, 1 << 22} {
 		b.Run(fmt.Sprint(items), func(b *testing.B) {
 			r := newRig(b, "?lag=0")
-			q, l, done := r.newAQL(), r.saxpy(ordered, vram), r.newSignal(0)
-			args := l.kernargs.bytes()
-			le.PutUint32(args, items)
-			le.PutUint64(args[8:], r.upload(bytes.Repeat([]byte{1, 2, 3, 0x3f}, int(items)), vram).address)
-			le.PutUint64(args[16:], r.alloc(4*uint64(items), vram).address)
-			le.PutUint32(l.packet[12:], items)
+			q, done := r.newAQL(), r.newSignal(0)
+			l, _, _ := r.largeSaxpy(ordered, items)
 			for b.Loop() {
 				done.set(1)
 				q.submit(l.signalling(done))

@@ -71,3 +71,7 @@ KERNEL recurse(u32 *out, u32 depth) { out[item()] = descend(depth + threadIdx.x 
 
 // No generation has an instruction with this encoding.
 KERNEL illegal() { asm volatile(".long 0xbfff0000"); }
+
+// Every generation has this instruction, and the simulator lacks it.
+typedef u32 u32x4 __attribute__((ext_vector_type(4)));
+KERNEL unsimulated(u32x4 *p) { *p = __builtin_amdgcn_mqsad_u32_u8(threadIdx.x, 1, *p); }

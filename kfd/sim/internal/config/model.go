@@ -56,6 +56,7 @@ type Model struct {
 	HostAlwaysDirect  bool   // host memory bypasses L2 whatever its flags say
 	PollsEndEarly     bool   // an SDMA poll may end before its memory has changed
 	DropsFloatAtomics bool   // they do nothing on host memory that bypasses L2
+	ReclaimsScratch   bool   // the firmware lets a runtime take scratch back from a queue that goes on
 	Integrated        bool   // it is an APU unless an option says otherwise
 	NoEngines         bool   // a captured GPU of a generation that is not simulated
 }
@@ -89,7 +90,7 @@ var models = []*Model{{
 	VGPRBytesPerCU: 0x80000, ClockMHz: 2100, CacheKiB: [3]uint32{32, 4096, 262144},
 	Capability: 2893521536, DebugProperties: 1511, Firmware: 192, SDMAFirmware: 25,
 	MaxQueues: 255, HardwareQueues: 24, SDMAEngines: 2, XGMIEngines: 14, QueuesPerEngine: 8, CopyCountBits: 22,
-	VRAM: 206141652992, MemoryBusBits: 8192, MemoryClockMHz: 1300, HostAlwaysDirect: true,
+	VRAM: 206141652992, MemoryBusBits: 8192, MemoryClockMHz: 1300, HostAlwaysDirect: true, ReclaimsScratch: true,
 	ScratchGranule: 1024, WaveSizeBits: 13, ScratchSwizzle: 1 << 31, ScratchFormat: 0x00ea4fac,
 }, {
 	Target: "gfx950", Generation: GFX9, Version: 90500, DeviceID: 0x75a0, Family: 141, Revision: 0x47, AddrConfig: 0x2a114042,
@@ -97,7 +98,7 @@ var models = []*Model{{
 	VGPRBytesPerCU: 0x80000, ExtraLDSBytes: 96 << 10, ClockMHz: 2200, CacheKiB: [3]uint32{32, 4096, 262144},
 	Capability: 2889327232, DebugProperties: 1494, Firmware: 36, SDMAFirmware: 12,
 	MaxQueues: 255, HardwareQueues: 24, SDMAEngines: 2, XGMIEngines: 14, QueuesPerEngine: 8, CopyCountBits: 22,
-	VRAM: 309220868096, MemoryBusBits: 8192, MemoryClockMHz: 1900, NeedsEOP: true, HostAlwaysDirect: true,
+	VRAM: 309220868096, MemoryBusBits: 8192, MemoryClockMHz: 1900, NeedsEOP: true, HostAlwaysDirect: true, ReclaimsScratch: true,
 	ScratchGranule: 1024, WaveSizeBits: 13, ScratchSwizzle: 1 << 31, ScratchFormat: 0x00ea4fac,
 }, {
 	Target: "gfx1030", Generation: GFX10, Version: 100300, DeviceID: 0x73bf, Family: 143, Revision: 0x29, AddrConfig: 0x444,

@@ -266,8 +266,10 @@ func (a *aql) freeSlots(announce bool) error {
 	}
 	for ; a.freed < end; a.freed++ {
 		p := a.at(a.freed)
-		// A scratch handler looks for the stalled packet at the read index.
-		if a.freed >= a.launched && p.raw.kind() == typeDispatch && p.raw.privateBytes() > 0 {
+		// A scratch handler looks for the stalled packet at the read index, and one that reclaims
+		// scratch takes a packet behind that for complete.
+		held := a.freed >= a.launched || a.scratch.reclaimable && a.freed >= a.retired
+		if held && p.raw.kind() == typeDispatch && p.raw.privateBytes() > 0 {
 			break
 		}
 		slot, err := a.ringAt(a.freed * packetBytes)

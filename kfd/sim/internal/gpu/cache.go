@@ -2,6 +2,8 @@ package gpu
 
 import (
 	"bytes"
+	"maps"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -28,8 +30,12 @@ type cache struct {
 	spare []*cachePage
 	epoch uint64 // counts invalidations
 
-	// foreign holds the latest ranges that an SDMA engine has written since the
-	// last invalidation. On hardware a stale line of these shows only by chance.
+	// spilled has the pages that kernels have used since the last invalidation, and that a cache
+	// as large as the hardware's might hold although this one does not.
+	spilled map[hostmem.Addr]struct{}
+
+	// foreign holds the latest ranges that an SDMA engine has written while the cache may have
+	// held them. On hardware a stale line of these shows only by chance.
 	foreign []hostRange
 }
 
@@ -54,11 +60,22 @@ type cachePage struct {
 // page makes the page that holds a resident, or returns nil if the cache is full.
 func (c *cache) page(a hostmem.Addr, dispatch uint64) *cachePage {
 	p := c.resident(a, dispatch)
-	if p == nil && len(c.order) < cachePages {
-		p = c.admit(a &^ (PageBytes - 1))
+	switch a &^= PageBytes - 1; {
+	case p != nil:
+	case len(c.order) < cachePages:
+		p = c.admit(a)
 		p.touched = dispatch
+	default:
+		c.spill(a)
 	}
 	return p
+}
+
+func (c *cache) spill(page hostmem.Addr) {
+	if c.spilled == nil {
+		c.spilled = map[hostmem.Addr]struct{}{}
+	}
+	c.spilled[page] = struct{}{}
 }
 
 // resident returns the page that holds a, ready for a dispatch, or nil.
@@ -230,13 +247,18 @@ func (c *cache) writeThrough() {
 // invalidate makes the stores of the rest of the machine visible to the GPU.
 func (c *cache) invalidate() {
 	c.epoch++
-	c.foreign = c.foreign[:0]
+	c.foreign, c.spilled = c.foreign[:0], nil
 }
 
 // makeRoom evicts the older half of a cache that is nearly full.
 func (c *cache) makeRoom() {
 	if len(c.order) > cachePages*3/4 {
 		excess := len(c.order) - cachePages/2
+		for _, p := range c.order[:excess] {
+			if p.epoch == c.epoch {
+				c.spill(p.host)
+			}
+		}
 		c.evictIf(true, func(*cachePage) bool { excess--; return excess >= 0 })
 	}
 }
@@ -244,6 +266,7 @@ func (c *cache) makeRoom() {
 func (c *cache) evict(start, end hostmem.Addr, writeBack bool) {
 	c.evictIf(writeBack, func(p *cachePage) bool { return start < p.host+PageBytes && p.host < end })
 	c.foreign = slices.DeleteFunc(c.foreign, func(r hostRange) bool { return start < r.end && r.start < end })
+	maps.DeleteFunc(c.spilled, func(page hostmem.Addr, _ struct{}) bool { return start < page+PageBytes && page < end })
 }
 
 func (c *cache) evictIf(writeBack bool, chosen func(*cachePage) bool) {
@@ -277,7 +300,26 @@ func (c *cache) firstDirty(start, end hostmem.Addr) (hostmem.Addr, bool) {
 	return 0, false
 }
 
+// noteForeign is told of a range that an SDMA engine has written. A line that no kernel has
+// used since the last invalidation cannot be stale, and AMD's runtime relies on that.
 func (c *cache) noteForeign(start, end hostmem.Addr) {
+	for page := start &^ (PageBytes - 1); page < end; page += PageBytes {
+		var held uint32
+		if _, ok := c.spilled[page]; ok {
+			held = math.MaxUint32
+		} else if p := c.pages[page]; p != nil && (p.epoch == c.epoch || p.dirty) {
+			held = p.present
+		}
+		for ; held != 0; held &= held - 1 {
+			line := page + hostmem.Addr(bits.TrailingZeros32(held))*lineBytes
+			if from, to := max(start, line), min(end, line+lineBytes); from < to {
+				c.addForeign(from, to)
+			}
+		}
+	}
+}
+
+func (c *cache) addForeign(start, end hostmem.Addr) {
 	for i := range c.foreign {
 		if r := &c.foreign[i]; start <= r.end && r.start <= end {
 			r.start, r.end = min(r.start, start), max(r.end, end)

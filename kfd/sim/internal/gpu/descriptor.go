@@ -25,8 +25,16 @@ const (
 	queueScratchBytes    = 168
 	queueScratchLane     = 176
 	queueProperties      = 180
+	queueScratchMaxUse   = 184
 	queueInactiveSignal  = 192
 	queueBytes           = 256
+	// An amd_queue_v2_t goes on with a pair of indices for each XCC, of which the first is for the main scratch.
+	queueScratchLastUse = 256
+	lastUseBytes        = 16
+
+	// Bits of caps, by which each side says that it knows of asynchronous scratch reclaim.
+	firmwareReclaims = 1
+	runtimeReclaims  = 2
 
 	propertyPointer64   = 2
 	propertyProfiling   = 8
@@ -65,6 +73,9 @@ func (a *aql) load() error {
 	d, err := a.descriptor()
 	if err != nil {
 		return err
+	}
+	if a.device.model.ReclaimsScratch {
+		a.scratch.reclaimable = (hostmem.Addr(d)+queueCaps).Word32().Or(firmwareReclaims)&runtimeReclaims != 0
 	}
 	a.copyScratch(d)
 	if a.loaded {
@@ -105,7 +116,7 @@ func (a *aql) checkDescriptor(d descriptor) {
 		{"the write pointer's offset", uint64(a.WritePointer - a.waves.Address), queueWriteIndex},
 		{"base_address", d.u64(queueRing), uint64(a.Ring)},
 		{"size", uint64(d.u32(queueSlots)), a.slots()},
-		{"caps", uint64(d.u32(queueCaps)), 0},
+		{"caps, apart from the bits for scratch reclaim,", uint64(d.u32(queueCaps) &^ (firmwareReclaims | runtimeReclaims)), 0},
 		{"group_segment_aperture_base_hi", uint64(d.u32(queueSharedAperture)), uint64(SharedAperture >> 32)},
 		{"private_segment_aperture_base_hi", uint64(d.u32(queuePrivateAperture)), uint64(PrivateAperture >> 32)},
 		{"max_cu_id", uint64(d.u32(queueMaxCU)), uint64(m.CUs - 1)},

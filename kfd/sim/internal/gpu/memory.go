@@ -59,7 +59,7 @@ func (a *aql) translateCached(address Address, pages *Pages, access shader.Acces
 	system := access&shader.System != 0
 	reads := access&shader.Write == 0 || access&shader.Atomic != 0
 	if reads && !system && l2.isForeign(host) {
-		a.violate(ruleAcquire, "there has been none since an SDMA engine wrote %#x", address)
+		a.violate(ruleAcquire, "there has been none since an SDMA engine wrote %#x, which a kernel had used", address)
 	}
 
 	p := l2.page(host, a.active.serial)

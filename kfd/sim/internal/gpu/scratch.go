@@ -1,6 +1,8 @@
 package gpu
 
 import (
+	"math"
+
 	"github.com/rocgo/rocgo/kfd/sim/internal/config"
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader"
 )
@@ -42,11 +44,20 @@ type scratchState struct {
 	answered bool   // the copy is the answer to the stall of the next packet
 	repeated bool   // that stall has been made a second time
 	logged   loggedDescriptor
+
+	// With asynchronous reclaim, as ROCr's AsyncReclaimMainScratch describes it, the runtime names
+	// the last packet that may use the memory, and frees that once the read index has passed it.
+	reclaimable bool
+	maxUse      uint64
 }
 
 func (a *aql) copyScratch(d descriptor) {
 	m, s := a.device.model, readScratch(d)
 	a.scratch.fields, a.scratch.once = s, d.properties()&propertyScratchOnce != 0
+	a.scratch.maxUse = math.MaxUint64
+	if a.scratch.reclaimable {
+		a.scratch.maxUse = d.u64(queueScratchMaxUse)
+	}
 	// WAVES counts for one XCC up to gfx10, and for one shader engine after.
 	groups := m.XCCs
 	if m.Generation >= config.GFX11 {
@@ -117,12 +128,13 @@ func (a *aql) claimScratch(p *packet, lanes uint64) (bool, error) {
 		return false, err
 	}
 	state, have := &a.scratch, &a.waves.Scratch
-	if live := readScratch(d); live.tmpring != state.fields.tmpring || live.base != state.fields.base {
+	reclaimed := p.index > state.maxUse
+	if live := readScratch(d); !reclaimed && (live.tmpring != state.fields.tmpring || live.base != state.fields.base) {
 		a.violate(ruleScratchChange, "firmware has tmpring %#x at %#x, and memory %#x at %#x",
 			state.fields.tmpring, state.fields.base, live.tmpring, live.base)
 	}
 	need := uint64(p.raw.privateBytes()) * lanes
-	if waveBytes := min(uint64(have.WaveBytes), uint64(state.fields.laneBytes)*64); have.Waves == 0 || waveBytes < need {
+	if waveBytes := min(uint64(have.WaveBytes), uint64(state.fields.laneBytes)*64); reclaimed || have.Waves == 0 || waveBytes < need {
 		switch {
 		case state.answered:
 			a.violate(ruleScratch, "a wave needs %d bytes, and the answer to the stall gives %d to each of %d", need, waveBytes, have.Waves)
@@ -139,7 +151,20 @@ func (a *aql) claimScratch(p *packet, lanes uint64) (bool, error) {
 	}
 	a.checkScratchIsOwn()
 	state.answered, state.usedOnce = false, state.once
-	return true, nil
+	return true, a.noteScratchUse(p.index)
+}
+
+// noteScratchUse tells a runtime that reclaims scratch which packet is the last to use it.
+func (a *aql) noteScratchUse(index uint64) error {
+	for xcc := Address(0); a.scratch.reclaimable && xcc < Address(a.device.model.XCCs); xcc++ {
+		word := a.waves.Address + queueScratchLastUse + lastUseBytes*xcc
+		m, err := a.device.find(word, shader.Write)
+		if err != nil {
+			return err
+		}
+		m.Value.Host(word).Word64().Store(index)
+	}
+	return nil
 }
 
 // checkScratch reports whether a group of some waves can ever run.

@@ -71,8 +71,9 @@ func (r *resource) position(w *wave, m *isa.Memory, lane int) (index, offset uin
 	return index, uint64(within)
 }
 
-// holds reports whether the bytes before end, of a record, are in the buffer.
-func (r *resource) holds(index, end uint64) bool {
+// holds reports whether the bytes before end, of a record, are in the buffer. SOFFSET counts only
+// in a raw one, where Tensile's kernels rely on that for the zeros past the end of a matrix.
+func (r *resource) holds(index, end uint64, soffset uint32) bool {
 	switch r.check {
 	case checkIndexAndOffset:
 		return index < r.records && end <= r.stride
@@ -81,7 +82,7 @@ func (r *resource) holds(index, end uint64) bool {
 	case checkEmpty:
 		return r.records != 0
 	case checkOffset:
-		return end <= r.records
+		return end+uint64(soffset) <= r.records
 	}
 	return true
 }
@@ -95,13 +96,14 @@ func (r *resource) locate(index, offset uint64) Address {
 }
 
 // buffer checks each dword against the buffer's range. Outside it, a load gives
-// zero and a store is dropped. SOFFSET is neither checked nor swizzled.
+// zero and a store is dropped. SOFFSET is not swizzled.
 //
 //go:norace
 func (m *memoryInstruction) buffer(w *wave) {
 	active, addresses := w.activeRange()
 	r, t := w.resource(m.Base, m.Indexed), m.transfer
-	base, in := r.base+Address(uint32(m.soffset.read(w))), space{stride: Address(4 * r.interleaved)}
+	soffset := uint32(m.soffset.read(w))
+	base, in := r.base+Address(soffset), space{stride: Address(4 * r.interleaved)}
 	unit := min(t.size, 4)
 	if t.atomic != nil {
 		unit = t.size
@@ -112,7 +114,7 @@ func (m *memoryInstruction) buffer(w *wave) {
 		index, offset := r.position(w, &m.Memory, lane)
 		addresses[lane] = base + r.locate(index, offset)
 		for i, end := 0, unit; end <= t.size; i, end = i+1, end+unit {
-			inside[i] |= laneMask(bit(r.holds(index, offset+uint64(end)))) << lane
+			inside[i] |= laneMask(bit(r.holds(index, offset+uint64(end), soffset))) << lane
 		}
 	}
 
@@ -147,8 +149,8 @@ func (m *memoryInstruction) nearBuffer(w *wave, active laneMask) bool {
 	var lanes nearLanes
 	lanes.survey(w, w.vector(m.Address), nil, active, m.transfer.size)
 	end := uint64(lanes.high) + uint64(m.Offset) + uint64(m.transfer.size)
-	base := r.base + Address(uint32(m.soffset.read(w))) + Address(m.Offset)
-	return end <= math.MaxUint32 && r.holds(0, end) && m.transfer.tryGlobal(w, base, &lanes)
+	soffset := uint32(m.soffset.read(w))
+	return end <= math.MaxUint32 && r.holds(0, end, soffset) && m.transfer.tryGlobal(w, r.base+Address(soffset)+Address(m.Offset), &lanes)
 }
 
 // loadZeros gives lanes zero for size bytes of the transfer, if it loads any.

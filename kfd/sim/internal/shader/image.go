@@ -84,10 +84,11 @@ func (t *texelInstruction) runBuffer(w *wave) {
 		w.fail(&UnimplementedError{Detail: "of this format, or of a swizzled buffer"})
 		return
 	}
-	base := r.base + Address(uint32(t.soffset.read(w)))
+	soffset := uint32(t.soffset.read(w))
+	base := r.base + Address(soffset)
 	t.move(w, format, words.channelSelect(), func(lane int) (Address, bool) {
 		index, offset := r.position(w, &t.Memory, lane)
-		return base + r.locate(index, offset), r.holds(index, offset+uint64(format.size()))
+		return base + r.locate(index, offset), r.holds(index, offset+uint64(format.size()), soffset)
 	})
 }
 

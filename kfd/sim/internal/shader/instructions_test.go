@@ -119,6 +119,7 @@ const rawBuffer = "s_add_u32 s4, s0, 256; s_mov_b32 s5, s1; s_mov_b32 s6, 40; s_
 
 var memorySnippets = []snippet{
 	{everywhere, rawBuffer + "buffer_load_dword v1, v3, s[4:7], s8 offen offset:4", func(l uint32) uint32 { return when(l < 9, 501+l, 0) }},
+	{everywhere, rawBuffer + "s_mov_b32 s8, 8; buffer_load_dword v1, v3, s[4:7], s8 offen", func(l uint32) uint32 { return when(l < 8, 502+l, 0) }},
 	{everywhere, rawBuffer + "buffer_load_dwordx2 v[4:5], v3, s[4:7], s8 offen; v_or_b32 v1, v4, v5", func(l uint32) uint32 {
 		return when(l < 10, 500+l, 0) | when(l < 9, 501+l, 0)
 	}},
