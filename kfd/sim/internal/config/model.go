@@ -1,5 +1,7 @@
 package config
 
+import "github.com/rocgo/rocgo/kfd/internal/uapi"
+
 // Generation is the major version of a GPU's instruction set.
 type Generation int
 
@@ -63,6 +65,9 @@ type Model struct {
 
 // ScratchSlotsPerCU is max_slots_scratch_cu, which is alike on all models.
 const ScratchSlotsPerCU = 32
+
+// HasSRAMECC reports whether the registers and caches have error correction.
+func (m *Model) HasSRAMECC() bool { return m.Capability&uapi.HSA_CAP_SRAM_EDCSUPPORTED != 0 }
 
 // LDSBytes returns the LDS of a compute unit, all of which one group may have.
 func (m *Model) LDSBytes() uint32 { return 64<<10 + m.ExtraLDSBytes }

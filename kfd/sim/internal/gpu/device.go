@@ -64,6 +64,9 @@ func (e *Engine) NewDevice(c DeviceConfig) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.Model.HasSRAMECC() {
+		target = target.WithSRAMECC()
+	}
 	d := &Device{
 		Index: c.Index, engine: e, model: c.Model, process: c.Process, space: c.Space, driver: c.Driver,
 		target: target, codeEpoch: 1,

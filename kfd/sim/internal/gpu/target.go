@@ -24,7 +24,6 @@ func (a *aql) checkTarget(object Address) {
 		abiVersionV4          = 2 // from which the flags are laid out as here
 		xnackAt, srameccAt    = 8, 10
 		off, on               = 2, 3
-		hasSRAMECC            = 0x04000000 // HSA_CAP_SRAM_EDCSUPPORTED
 	)
 	d := a.device
 	name, header := d.findKernel(object)
@@ -36,7 +35,7 @@ func (a *aql) checkTarget(object Address) {
 		wanted := field(flags, at, 2)
 		return wanted == on && !enabled || wanted == off && enabled
 	}
-	switch sramecc := d.model.Capability&hasSRAMECC != 0; {
+	switch sramecc := d.model.HasSRAMECC(); {
 	case !slices.Contains(machines[d.model.Target], uint8(flags)):
 		a.violate(ruleTarget, "its ELF machine %#x has other instructions than %s", uint8(flags), d.model.Target)
 	case conflicts(xnackAt, d.XNACK):

@@ -92,16 +92,16 @@ func (s *simd) bindOrdinary(in *isa.Instruction) operation {
 		}
 		return s.bindVector(in)
 	case isa.SMEM:
-		return bindScalarMemory(in)
+		return bindScalarMemory(t, in)
 	case isa.DS:
-		return bindDataShare(in)
+		return t.bindDataShare(in)
 	case isa.FLAT, isa.GLOBAL, isa.SCRATCH:
-		return bindVectorMemory(in)
+		return t.bindVectorMemory(in)
 	case isa.MUBUF:
 		if op := bindTexel(in); op != nil {
 			return ordered(op)
 		}
-		return bindVectorMemory(in)
+		return t.bindVectorMemory(in)
 	case isa.MIMG:
 		return ordered(bindTexel(in))
 	}

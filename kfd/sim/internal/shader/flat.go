@@ -16,7 +16,7 @@ type memoryInstruction struct {
 	soffset  scalarSource
 }
 
-func bindVectorMemory(in *isa.Instruction) operation {
+func (t *Target) bindVectorMemory(in *isa.Instruction) operation {
 	_, action, _ := strings.Cut(in.Name, "_")
 	if op, isCache := cacheInstruction(action, in.Memory.Scope); isCache {
 		return cacheOperation(op)
@@ -25,7 +25,7 @@ func bindVectorMemory(in *isa.Instruction) operation {
 	toLDS = toLDS || in.Memory.OtherSpace
 	m := &memoryInstruction{
 		Memory:   in.Memory,
-		transfer: newTransfer(in, action),
+		transfer: newTransfer(t, in, action),
 		base:     newScalarSource(in, in.Memory.Base, alu.U64),
 		soffset:  newScalarSource(in, in.Memory.SOffset, alu.B32),
 	}

@@ -15,7 +15,7 @@ type ldsInstruction struct {
 	offsets   [2]uint32
 }
 
-func bindDataShare(in *isa.Instruction) operation {
+func (t *Target) bindDataShare(in *isa.Instruction) operation {
 	m := &in.Memory
 	if op := bindLDSPermute(in); op != nil {
 		return op
@@ -38,9 +38,9 @@ func bindDataShare(in *isa.Instruction) operation {
 	if verb, rest, _ := strings.Cut(action, "_"); strings.HasSuffix(verb, "2") {
 		action, double = verb[:len(verb)-1]+"_"+rest, true
 	}
-	first := newTransfer(in, action)
+	first := newTransfer(t, in, action)
 	if first == nil {
-		if first = newTransfer(in, "atomic_"+action); first == nil {
+		if first = newTransfer(t, in, "atomic_"+action); first == nil {
 			return nil
 		}
 		if first.second = m.Data[1]; strings.HasPrefix(action, "cmpst_") { // it has the expected value first

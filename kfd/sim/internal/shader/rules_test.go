@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 	"testing"
+
+	"github.com/rocgo/rocgo/kfd/sim/internal/shader/isa"
 )
 
 func TestGridThatIsNotResidentDeadlocks(t *testing.T) {
@@ -52,4 +54,20 @@ func TestImageResourceOfAnotherGeneration(t *testing.T) {
 			t.Errorf("the resource of %s loaded %v, with error %v", other, *reports, err)
 		}
 	})
+}
+
+// Tensile's kernels join two such loads with an or.
+func TestHalfLoadZeroesTheOtherHalfUnderSRAMECC(t *testing.T) {
+	plain := targetNamed("gfx90a")
+	for target, want := range map[*Target]uint32{plain: 0x050007, plain.WithSRAMECC(): 0x050000} {
+		m := newMachine(t, target)
+		reports := m.reports()
+		l := m.rawKernel(m.encode("v_mov_b32", 1<<17|inline(7)).then(m.encode("global_load_short_d16_hi", 0, 1<<24),
+			m.encode("v_readfirstlane_b32", 4<<17|uint32(isa.VGPR0+1)), m.report(4), m.end()), 1)
+		l.Kernarg = m.alloc(le32(5))
+		m.mustRun(l)
+		if got := (*reports)[0]; got != want {
+			t.Errorf("got %#x, want %#x", got, want)
+		}
+	}
 }

@@ -16,7 +16,7 @@ type scalarMemoryInstruction struct {
 	polls    bool
 }
 
-func bindScalarMemory(in *isa.Instruction) operation {
+func bindScalarMemory(target *Target, in *isa.Instruction) operation {
 	action, buffer := strings.CutPrefix(in.Name[len("s_"):], "buffer_")
 	switch dst := in.Dst; {
 	case action == "memtime" || action == "memrealtime":
@@ -26,7 +26,7 @@ func bindScalarMemory(in *isa.Instruction) operation {
 	case strings.HasPrefix(action, "prefetch_") || strings.HasPrefix(action, "atc_probe"):
 		return nop
 	}
-	t := newTransfer(in, action)
+	t := newTransfer(target, in, action)
 	if t == nil {
 		return nil
 	}

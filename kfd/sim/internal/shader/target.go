@@ -30,6 +30,7 @@ type Target struct {
 	halfWavePermute     bool // ds_permute and ds_bpermute stay within 32 lanes
 	doorbellMessage     bool // MSG_GET_DOORBELL answers in EXEC
 	matricesFlushHalves bool // matrix instructions take subnormal 16-bit floats as zero
+	loadsWholeRegisters bool // see WithSRAMECC
 	storesBroadcast     bool // a component that a texel store leaves out is its first, not zero
 }
 
@@ -82,6 +83,14 @@ func TargetByName(name string) (*Target, error) {
 		}
 	}
 	return nil, fmt.Errorf("the interpreter does not run %q", name)
+}
+
+// WithSRAMECC returns the target as it is when its registers have error correction. They are then
+// written only whole, so a 16-bit load zeroes the other half, as in LLVM's d16PreservesUnusedBits.
+func (t *Target) WithSRAMECC() *Target {
+	corrected := *t
+	corrected.loadsWholeRegisters = true
+	return &corrected
 }
 
 // Name returns the processor's name.

@@ -11,10 +11,11 @@ import (
 
 // transfer is what a memory instruction does at an address, however it finds it.
 type transfer struct {
-	access Access
-	size   int // in bytes
-	signed bool
-	field  isa.Field // of the register, for less than a dword
+	access     Access
+	size       int // in bytes
+	signed     bool
+	field      isa.Field // of the register, for less than a dword
+	zeroesRest bool      // a load into a field does
 
 	atomic  *alu.Atomic
 	returns bool
@@ -53,9 +54,9 @@ func sizeNamed(word string) (size int, signed bool) {
 
 // newTransfer binds the end of a mnemonic, such as "load_d16_hi_u8" or
 // "atomic_add_x2". It returns nil if it does not know every word.
-func newTransfer(in *isa.Instruction, action string) *transfer {
+func newTransfer(target *Target, in *isa.Instruction, action string) *transfer {
 	m := &in.Memory
-	t := &transfer{field: wholeRegister, dst: in.Dst, data: m.Data[0]}
+	t := &transfer{field: wholeRegister, zeroesRest: target.loadsWholeRegisters, dst: in.Dst, data: m.Data[0]}
 	if m.Scope == isa.SystemScope {
 		t.access = System
 	}
@@ -263,6 +264,9 @@ func (t *transfer) load(memory []byte, registers *[4]register, first, end, size 
 //go:norace
 func (t *transfer) merged(old uint32, memory []byte) uint32 {
 	mask := (uint32(1)<<t.field.Width - 1) << (t.field.Shift & 31)
+	if t.zeroesRest {
+		old = 0
+	}
 	return old&^mask | t.extend(memory)<<(t.field.Shift&31)&mask
 }
 
