@@ -1,5 +1,5 @@
-// Package debian fetches kernels and QEMU from Debian's archive into the user's cache
-// folder. It installs nothing, and needs no root.
+// Package debian fetches kernels, QEMU and programs for ROCm from Debian's archive into the
+// user's cache folder. It installs nothing, and needs no root.
 //
 // It runs apt-get with a configuration of its own, on the mirror that this machine's
 // apt uses, so the archive's signatures are checked.
@@ -18,7 +18,7 @@ import (
 )
 
 // ErrNoApt means that the machine is not a Debian system.
-var ErrNoApt = errors.New("kernels and QEMU come from Debian's archive, which needs a Debian system with apt-get and dpkg-deb")
+var ErrNoApt = errors.New("these programs come from Debian's archive, which needs a Debian system with apt-get and dpkg-deb")
 
 // A Cache is a folder of what has been fetched. Delete a part of it to get a newer one.
 type Cache struct {

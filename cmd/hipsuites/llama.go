@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+const (
+	modelFile = "tiny-llama.gguf"
+	// With this seed no choice of a token is so near a tie that rounding decides it.
+	modelSeed = 7
+)
+
+// runLlama has two cases, with flash attention on and off. Each wants the tokens that the CPU gives.
+func runLlama(ctx context.Context, r *runner) error {
+	if err := os.WriteFile(filepath.Join(r.work, modelFile), tinyLlama(modelSeed), 0o666); err != nil {
+		return err
+	}
+	for _, flashAttention := range []string{"on", "off"} {
+		want, err := r.generate(ctx, "none", flashAttention)
+		if err != nil {
+			return fmt.Errorf("on the CPU: %w", err)
+		}
+		switch got, err := r.generate(ctx, "ROCm0", flashAttention); {
+		case err != nil:
+			r.tally.fail(err.Error())
+		case got != want || len(strings.Fields(got)) < generated:
+			r.tally.fail(fmt.Sprintf("with flash attention %s: %q, and on the CPU %q", flashAttention, got, want))
+		default:
+			r.tally.passed++
+			speeds := generationSpeed.FindAllStringSubmatch(r.log.String(), -1)
+			if len(speeds) > 0 {
+				fmt.Fprintf(os.Stderr, "llama.cpp on %s, flash attention %s: %s tokens a second\n", r.target, flashAttention, speeds[len(speeds)-1][1])
+			}
+		}
+	}
+	return nil
+}
+
+const generated = 12 // tokens
+
+var generationSpeed = regexp.MustCompile(`  eval time .* ([\d.]+) tokens per second`)
+
+// generate has a prompt that is long enough for matrix products, where each later token needs only vectors.
+func (r *runner) generate(ctx context.Context, device, flashAttention string) (string, error) {
+	const prompt = "a b c d e f g h i j k l m n o p q r s t"
+	return r.output(ctx, "llama-completion", "--offline", "-m", modelFile, "-dev", device, "-ngl", "99", "-c", "256", "-t", "1", "-fit", "off",
+		"-fa", flashAttention, "-p", prompt, "-n", fmt.Sprint(generated), "--temp", "0", "--ignore-eos", "-no-cnv", "--no-warmup", "--no-display-prompt")
+}
