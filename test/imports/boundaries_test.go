@@ -1,4 +1,4 @@
-package test
+package imports
 
 import (
 	"go/ast"
@@ -17,6 +17,13 @@ import (
 
 	"github.com/rocgo/rocgo/internal/testenv"
 )
+
+func value[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
 
 // A checker finds out the types in packages of the module.
 type checker struct {
