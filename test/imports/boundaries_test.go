@@ -104,7 +104,6 @@ func (c *checker) reachesIntoHSA(path, extra string) (found []string) {
 }
 
 func TestImportRulesGiveHipapiOnlyPlainTypesOfHSA(t *testing.T) {
-	skipIfShort(t, "runs the go command")
 	c := newChecker(t, "./hipapi/...")
 	for _, path := range slices.Sorted(maps.Keys(c.sources)) {
 		for _, use := range c.reachesIntoHSA(path, "") {
@@ -155,7 +154,6 @@ func (c *checker) graphState(path, extra string) (found []string) {
 }
 
 func TestImportRulesLeaveTheCLibraryOnlyHandlesOfGraphs(t *testing.T) {
-	skipIfShort(t, "runs the go command")
 	const library = modulePath + "/cmd/libamdhip64/internal/hip"
 	c := newChecker(t, library)
 	want := []string{"executables table[GraphExec]", "graphs lazyTable[Graph]", "nodeTypes map[NodeKind]uint32", "nodes lazyTable[Node]"}

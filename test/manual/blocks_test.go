@@ -116,6 +116,9 @@ var blocks = map[string][]entry{
 		{"gpucc", commands{given: "go mod init example.com/greet && go get github.com/rocgo/rocgo/hipapi; PREFIX=$ROCGO_TEST_DEVICE_LIBS"}},
 		{"WithKernelOutput", sample("printf")},
 	},
+	"docs/real-programs.md": {
+		{"hipsuites", commands{in: checkoutItself, prints: "-scale N", instead: []standIn{{"hipsuites", "hipsuites -h", ".ci/run runs a part of it"}}}},
+	},
 	"docs/simulator.md": {
 		{"import _", file("import")},
 		{"bar=small' ./program", commands{
@@ -124,6 +127,7 @@ var blocks = map[string][]entry{
 		}},
 		{"sim.Fresh", sample("fresh")},
 		{"topology=report.json", commands{given: "hipinfo selftest -report report.json", prints: "are right"}},
+		{"simrun", commands{in: checkoutItself, prints: "0\n1\n2\n"}},
 		{"SDMA queue", message{"kfd/sim/internal/gpu", []string{"needs a system-scope release before another engine uses it", "are still in the L2 of GPU"}}},
 	},
 	"docs/graphs.md": {
