@@ -3,71 +3,93 @@ package shader
 import (
 	"encoding/binary"
 	"errors"
+	"strings"
 
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader/isa"
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader/matrix"
 )
 
-// operation is an instruction, bound to its operands. When it runs, the wave's
-// PC is already that of the next instruction.
+// operation is an instruction, bound to its operands. When one that ends a block runs, the
+// wave's PC is already that of the next instruction.
 type operation func(*wave)
 
-// instruction is an entry of the instruction cache. It also stands for any before it that do nothing here.
-type instruction struct {
-	run       operation
-	pc, end   Address
-	cost      int // in instructions
-	registers int // no vector register that it names is at or past this index
+// A block is an entry of the instruction cache: instructions of which only the last can jump.
+type block struct {
+	operations []operation // without the instructions that do nothing here
+	pc, end    Address
+	cost       int // in instructions
+	registers  int // no vector register that it names is at or past this index
 
-	// The instructions that last came after it, which spare a look-up. A wave
-	// follows them only within one turn, so none outlives an invalidation.
-	next, taken *instruction
+	// The blocks that last came after it, which spare a look-up. A wave follows
+	// them only within one turn, so none outlives an invalidation.
+	next, taken *block
 
-	start Address // of the instruction itself
-	name  string
+	origins []origin // of each operation
 }
 
-// fetch returns the instruction at the wave's PC, or stops the wave.
-func (w *wave) fetch() *instruction {
-	const mostSkipped = 8
-	if in := w.simd.code[w.pc]; in != nil {
-		return in
+type origin struct {
+	name    string
+	pc, end Address
+}
+
+// fetch returns the block at the wave's PC, or stops the wave.
+func (w *wave) fetch() *block {
+	const longest = 64
+	if b := w.simd.code[w.pc]; b != nil {
+		return b
 	}
-	in := &instruction{pc: w.pc, end: w.pc}
-	for {
-		in.start, in.cost = in.end, in.cost+1
-		decoded, err := w.decode(in)
+	b := &block{pc: w.pc, end: w.pc}
+	for jumps := false; !jumps && b.cost < longest; {
+		in, end, err := w.decode(b.end)
 		switch {
-		case w.stop != running:
-			return nil
-		case err != nil:
-			in.run = illegal
-		case isIdle(decoded.Name) && in.cost <= mostSkipped:
-			continue
+		case err == nil || errors.Is(err, isa.ErrIllegal):
+			jumps = err != nil || endsBlock(&in)
+			b.add(w.simd, &in, end)
+		case b.end != b.pc: // The wave may never get that far.
+			jumps = true
 		default:
-			op, cost := w.simd.bind(&decoded)
-			in.run, in.cost, in.name, in.registers = op, in.cost+cost-1, decoded.Name, registersNeeded(&decoded)
+			if w.addressable(w.pc) {
+				w.fail(err)
+			}
+			return nil
 		}
-		if in.run == nil {
-			in.run = unimplemented
-		}
-		w.simd.code[in.pc] = in
-		return in
 	}
+	w.simd.code[b.pc] = b
+	return b
 }
 
-// decode moves the end of an entry over one more instruction. Words are read one at a time,
-// because code may end at the end of a mapping.
-func (w *wave) decode(in *instruction) (decoded isa.Instruction, err error) {
+// decode reads words one at a time, because code may end at the end of a mapping.
+func (w *wave) decode(pc Address) (in isa.Instruction, end Address, err error) {
 	words := make([]uint32, 0, isa.MaxWords)
-	for err = isa.ErrTruncated; errors.Is(err, isa.ErrTruncated); decoded, err = w.target.processor.Decode(words) {
+	for end, err = pc, isa.ErrTruncated; errors.Is(err, isa.ErrTruncated); end += 4 {
 		var word [4]byte
-		if !w.copy(in.end&^3, word[:], Execute) {
-			break
+		if err := w.simd.copy(w.dispatch, end&^3, word[:], Execute); err != nil {
+			return in, end, err
 		}
-		words, in.end = append(words, binary.LittleEndian.Uint32(word[:])), in.end+4
+		words = append(words, binary.LittleEndian.Uint32(word[:]))
+		in, err = w.target.processor.Decode(words)
 	}
-	return decoded, err
+	return in, end, err
+}
+
+// add appends an instruction, which has no name if it is illegal.
+func (b *block) add(s *simd, in *isa.Instruction, end Address) {
+	op, cost := operation(illegal), 1
+	if in.Name != "" {
+		op, cost = s.bind(in)
+	}
+	if op == nil {
+		op = unimplemented
+	}
+	if !isIdle(in.Name) {
+		b.operations, b.origins = append(b.operations, op), append(b.origins, origin{in.Name, b.end, end})
+	}
+	b.end, b.cost, b.registers = end, b.cost+cost, max(b.registers, registersNeeded(in))
+}
+
+// endsBlock reports whether an instruction may use the PC, or is one at which waves often stop.
+func endsBlock(in *isa.Instruction) bool {
+	return in.Format == isa.SOPP && !isIdle(in.Name) || strings.HasSuffix(in.Name, "pc_b64") || in.Name == "s_call_b64" || in.Name == "s_rfe_b64"
 }
 
 // bind returns the operation of an instruction, or nil if it is not implemented.

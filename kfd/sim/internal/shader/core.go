@@ -41,8 +41,8 @@ type Core struct {
 // A simd is what one goroutine needs to run waves.
 type simd struct {
 	target *Target
-	code   map[Address]*instruction
-	firsts [64]*instruction // that turns have begun with, by address
+	code   map[Address]*block
+	firsts [64]*block // that turns have begun with, by address
 	spans  spanCache
 	unit   *unit // whose waves it is running beside those of others, or nil
 
@@ -56,7 +56,7 @@ type simd struct {
 }
 
 func newSIMD(t *Target) *simd {
-	return &simd{target: t, code: map[Address]*instruction{}, wide: wideWorkspace{constants: map[uint64]*[2]register{}}}
+	return &simd{target: t, code: map[Address]*block{}, wide: wideWorkspace{constants: map[uint64]*[2]register{}}}
 }
 
 // NewCore returns a core with an empty instruction cache. It is cheap.

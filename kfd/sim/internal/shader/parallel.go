@@ -24,7 +24,7 @@ const (
 	roundTime = 8192 // instructions of each unit
 
 	// A grid is split if about this many instructions are left.
-	worthSplitting = 16384
+	worthSplitting = 4096
 	// Rounds in which units do less than this, since they read their own stores, are not worth their cost.
 	worthARound = 128
 )

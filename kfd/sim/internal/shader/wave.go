@@ -68,7 +68,7 @@ type wave struct {
 	nextReady *wave
 }
 
-// run gives the wave a turn of at most limit instructions, and returns how many
+// run gives the wave a turn of about limit instructions, and returns how many
 // it used. The reason for stopping is left in w.stop.
 //
 //go:norace
@@ -76,31 +76,37 @@ func (w *wave) run(s *simd, limit int) (used int) {
 	w.simd, w.stop, w.polls = s, running, 0
 	link := &s.firsts[w.pc/4%Address(len(s.firsts))]
 	for used < limit {
-		pc := w.pc
-		if *link == nil || (*link).pc != pc {
+		if *link == nil || (*link).pc != w.pc {
 			*link = w.fetch()
 			if *link == nil {
-				w.interrupted(pc, "")
+				w.interrupted(w.pc, "")
 				return used + 1
 			}
 		}
-		in := *link
-		used += in.cost
-		if in.registers > len(w.v) {
-			w.reserve(in.registers)
+		b := *link
+		w.reserve(b.registers)
+		w.pc, used = b.end, used+b.cost
+		for i, op := range b.operations {
+			op(w)
+			if w.stop != running {
+				w.stopIn(b, &b.origins[i])
+				return used
+			}
 		}
-		w.pc = in.end
-		in.run(w)
-		if w.stop != running {
-			w.interrupted(in.start, in.name)
-			break
-		}
-		link = &in.next
-		if w.pc != in.end {
-			link = &in.taken
+		link = &b.next
+		if w.pc != b.end {
+			link = &b.taken
 		}
 	}
 	return used
+}
+
+// stopIn leaves a wave after the instruction of a block that has stopped it.
+func (w *wave) stopIn(b *block, last *origin) {
+	if last.end != b.end {
+		w.pc = last.end
+	}
+	w.interrupted(last.pc, last.name)
 }
 
 // interrupted deals with what needs to know which instruction stopped the wave.
