@@ -92,6 +92,7 @@ func TestKernelSeesAnUploadToALineThatIsCached(t *testing.T) {
 		peekAt(t, r, other, words, seen)
 		copy(source, []byte{byte(round + 1), 0, 0, 0})
 		must(t, s.MemcpyAsync(words.Add(4), hipapi.Host(source), 4, anyWay), s.Launch(r.Kernel("mix"), one, out, words.Add(4), uint32(0), uint32(1)))
+		must(t, s.Synchronize(r.Context())) // a read on the null stream would have the other stream empty L2
 		rig.Equal(t, "the word", r.ReadInt(out), int32(round+1))
 	}
 }
