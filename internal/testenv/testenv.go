@@ -63,6 +63,9 @@ func AMDHIP(t testing.TB) string {
 	return dir
 }
 
+// AMDHIPTargets are the simulator's targets on which that release of AMD's HIP starts.
+var AMDHIPTargets = []string{"gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1201"}
+
 // SeedRapid makes package rapid's tests the same on every run, unless -rapid.seed
 // chooses other cases.
 func SeedRapid(t testing.TB) {

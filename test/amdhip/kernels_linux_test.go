@@ -12,7 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rocgo/rocgo/internal/gpucc"
 	"github.com/rocgo/rocgo/internal/kernelcase"
 	"github.com/rocgo/rocgo/internal/testenv"
 )
@@ -88,7 +87,7 @@ func (s *script) check() {
 }
 
 func onEachTarget(t *testing.T, test func(t *testing.T, target string)) {
-	for _, target := range gpucc.Simulated {
+	for _, target := range testenv.AMDHIPTargets {
 		t.Run(target, func(t *testing.T) {
 			t.Parallel()
 			test(t, target)

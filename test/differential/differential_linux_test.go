@@ -37,7 +37,7 @@ func logTo(variant, path string) string {
 	return variant + separator + "log=" + url.QueryEscape(path)
 }
 
-var machines = append(slices.Clone(gpucc.Simulated), "gfx1100?bar=small&svm=off")
+var machines = append(slices.Clone(testenv.AMDHIPTargets), "gfx1100?bar=small&svm=off")
 
 func TestLongFirmwareSeesTheSame(t *testing.T) {
 	gpucc.Require(t)
