@@ -54,6 +54,7 @@ var codes = []struct {
 	{hsa.ErrUnloaded, ErrInvalidHandle},
 	{hsa.ErrEmptyLaunch, ErrInvalidConfiguration},
 	{hsa.ErrDeviceLimit, ErrInvalidValue},
+	{hsa.ErrPartialGroup, ErrInvalidValue},
 	{hsa.ErrInvalidImage, ErrInvalidValue},
 	{hsa.ErrKernelLimit, ErrLaunchFailure},
 	{codeobj.ErrInvalid, ErrInvalidImage},

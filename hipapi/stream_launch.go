@@ -19,6 +19,9 @@ type LaunchConfig struct {
 	Grid, Block Dim3
 	// SharedMem is the bytes of dynamic shared memory per block.
 	SharedMem int
+	// LastBlock is the threads of the last block along each axis where that has fewer than Block, and
+	// else 0. The kernel must be built for it, as OpenCL's are, and HIP's with -fno-offload-uniform-block.
+	LastBlock Dim3
 }
 
 // Cover returns the one-dimensional launch with the fewest blocks of blockSize
@@ -33,14 +36,18 @@ func Cover(n, blockSize int) LaunchConfig {
 }
 
 func (c *LaunchConfig) shape(stack uint32) (hsa.Shape, error) {
-	g, b := c.Grid, c.Block
+	g, b, last := &c.Grid, &c.Block, &c.LastBlock
 	// A negative number has high bits too.
 	if uint64(g.X|g.Y|g.Z|b.X|b.Y|b.Z|c.SharedMem) > math.MaxUint32 {
 		return hsa.Shape{}, refuse(ErrInvalidValue, "the launch %+v has a number that is negative or needs more than 32 bits", *c)
 	}
+	if uint64(last.X|last.Y|last.Z) > math.MaxUint16 {
+		return hsa.Shape{}, refuse(ErrInvalidValue, "the last block %+v is negative, or larger than any block", *last)
+	}
 	return hsa.Shape{
 		Groups:     [3]uint32{uint32(g.X), uint32(g.Y), uint32(g.Z)},
 		GroupSize:  [3]uint32{uint32(b.X), uint32(b.Y), uint32(b.Z)},
+		LastGroup:  [3]uint16{uint16(last.X), uint16(last.Y), uint16(last.Z)},
 		DynamicLDS: uint32(c.SharedMem),
 		Stack:      stack,
 	}, nil

@@ -20,12 +20,18 @@ const gridDimensions = 3
 
 // A Shape is the extent of one dispatch.
 type Shape struct {
-	Groups     [3]uint32 // workgroups per axis
-	GroupSize  [3]uint32 // work-items of a workgroup per axis
-	DynamicLDS uint32    // bytes per workgroup, beyond the kernel's own
+	Groups    [3]uint32 // workgroups per axis
+	GroupSize [3]uint32 // work-items of a workgroup per axis
+	// LastGroup is the work-items of the last workgroup along each axis where it has fewer, and else 0.
+	LastGroup  [3]uint16
+	DynamicLDS uint32 // bytes per workgroup, beyond the kernel's own
 	// Stack is the private memory per work-item for a kernel whose need the
 	// compiler could not bound. Other kernels ignore it.
 	Stack uint32
+}
+
+func (s *Shape) wholeGroups(axis int) uint32 {
+	return s.Groups[axis] - min(uint32(s.LastGroup[axis]), 1)
 }
 
 // A Dispatch is a kernel's packet and arguments, made once and fit for any
@@ -61,7 +67,7 @@ func (d *Dispatch) Set(k *Kernel, shape Shape) error {
 	p.put16(packetSetup, gridDimensions)
 	for axis := range gridDimensions {
 		p.put16(dispatchGroupSize+2*axis, uint16(shape.GroupSize[axis]))
-		p.put32(dispatchGridSize+4*axis, shape.Groups[axis]*shape.GroupSize[axis])
+		p.put32(dispatchGridSize+4*axis, shape.wholeGroups(axis)*shape.GroupSize[axis]+uint32(shape.LastGroup[axis]))
 	}
 	p.put32(dispatchPrivateSize, private)
 	p.put32(dispatchLDSSize, k.info.LDSSize+shape.DynamicLDS)
@@ -78,9 +84,14 @@ func (k *Kernel) check(s *Shape) (private uint32, err error) {
 		if groups == 0 || size == 0 {
 			return 0, fmt.Errorf("%w: %d blocks of %d threads along %c", ErrEmptyLaunch, groups, size, "xyz"[axis])
 		}
-		if groups*size > math.MaxUint32 {
-			return 0, fmt.Errorf("%w: %d threads along %c, and the most is %d",
-				ErrDeviceLimit, groups*size, "xyz"[axis], uint32(math.MaxUint32))
+		last := uint64(s.LastGroup[axis])
+		switch threads := uint64(s.wholeGroups(axis))*size + last; {
+		case threads > math.MaxUint32:
+			return 0, fmt.Errorf("%w: %d threads along %c, and the most is %d", ErrDeviceLimit, threads, "xyz"[axis], uint32(math.MaxUint32))
+		case last >= size:
+			return 0, fmt.Errorf("%w: one of %d threads along %c, in blocks of %d", ErrPartialGroup, last, "xyz"[axis], size)
+		case last != 0 && info.UniformGroups:
+			return 0, fmt.Errorf("%w: the kernel is compiled for whole blocks; add -fno-offload-uniform-block", ErrPartialGroup)
 		}
 		items *= min(size, maxGroupSize+1)
 	}

@@ -19,6 +19,8 @@ var (
 
 	// ErrEmptyLaunch is a launch with a zero in its shape.
 	ErrEmptyLaunch = errors.New("empty launch")
+	// ErrPartialGroup is a launch whose last workgroup cannot be cut short as it asks.
+	ErrPartialGroup = errors.New("invalid partial block")
 	// ErrDeviceLimit is a request for more than the GPU can do.
 	ErrDeviceLimit = errors.New("beyond the device's limit")
 	// ErrKernelLimit is a launch that the kernel was not compiled for.

@@ -9,11 +9,12 @@ import (
 
 // hiddenKinds lists the hidden arguments that depend on the launch or the GPU,
 // in the order of hiddenValues. A queue adds the pointers to what it owns. All
-// others stay zero: the offsets and remainders because a grid is whole groups from
-// the origin, and other pointers so that a kernel which only lists them runs.
+// others stay zero: the offsets because a grid starts at the origin,
+// and other pointers so that a kernel which only lists them runs.
 var hiddenKinds = [...]codeobj.ArgKind{
 	codeobj.HiddenBlockCountX, codeobj.HiddenBlockCountY, codeobj.HiddenBlockCountZ,
 	codeobj.HiddenGroupSizeX, codeobj.HiddenGroupSizeY, codeobj.HiddenGroupSizeZ,
+	codeobj.HiddenRemainderX, codeobj.HiddenRemainderY, codeobj.HiddenRemainderZ,
 	codeobj.HiddenGridDims, codeobj.HiddenDynamicLDSSize,
 	codeobj.HiddenPrivateBase, codeobj.HiddenSharedBase,
 }
@@ -21,8 +22,9 @@ var hiddenKinds = [...]codeobj.ArgKind{
 func (k *Kernel) hiddenValues(s *Shape) [len(hiddenKinds)]uint32 {
 	apertures := k.Agent().gpu.Apertures()
 	return [...]uint32{
-		s.Groups[0], s.Groups[1], s.Groups[2],
+		s.wholeGroups(0), s.wholeGroups(1), s.wholeGroups(2),
 		s.GroupSize[0], s.GroupSize[1], s.GroupSize[2],
+		uint32(s.LastGroup[0]), uint32(s.LastGroup[1]), uint32(s.LastGroup[2]),
 		gridDimensions, s.DynamicLDS,
 		uint32(apertures.Scratch >> 32), uint32(apertures.LDS >> 32),
 	}

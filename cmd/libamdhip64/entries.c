@@ -1483,7 +1483,7 @@ status hipPointerGetAttributes(void *a0, uintptr_t a1) {
 
 status __hipRegisterFunction(uintptr_t a0, uintptr_t a1, void *a2, void *a3) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; void *a3; } a = {a0, a1, a2, a3};
-	return call(243, &a, NULL_STREAM);
+	return call_later(243, &a, sizeof a);
 }
 
 status __hipRegisterManagedVar(uintptr_t a0, void *a1, uintptr_t a2, void *a3, size_t a4) {
@@ -1493,7 +1493,7 @@ status __hipRegisterManagedVar(uintptr_t a0, void *a1, uintptr_t a2, void *a3, s
 
 status __hipRegisterVar(uintptr_t a0, uintptr_t a1, void *a2) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return call(245, &a, NULL_STREAM);
+	return call_later(245, &a, sizeof a);
 }
 
 status hipRuntimeGetVersion(void *a0) {
@@ -1685,16 +1685,16 @@ status hipThreadExchangeStreamCaptureMode(void *a0) {
 	return call(271, &a, NULL_STREAM);
 }
 
-status __hipUnregisterFatBinary(uintptr_t a0) {
-	struct { uintptr_t a0; } a = {a0};
-	return call(272, &a, NULL_STREAM);
-}
-
 status rocgoEndThread(void) {
-	return call(273, NULL, NULL_STREAM);
+	return call(272, NULL, NULL_STREAM);
 }
 
-status rocgoRegisterFatBinary(void *a0, void *a1) {
-	struct { void *a0; void *a1; } a = {a0, a1};
+status rocgoRegisterFatBinary(uintptr_t a0, uintptr_t a1) {
+	struct { uintptr_t a0; uintptr_t a1; } a = {a0, a1};
+	return call_later(273, &a, sizeof a);
+}
+
+status rocgoUnregisterFatBinary(uintptr_t a0) {
+	struct { uintptr_t a0; } a = {a0};
 	return call(274, &a, NULL_STREAM);
 }

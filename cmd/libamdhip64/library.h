@@ -1,5 +1,6 @@
 // What the library's C files share. The types have the layout of HIP's.
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -35,8 +36,17 @@ enum default_stream { NULL_STREAM, THREAD_STREAM };
 // call runs a function of the table, and makes its result the thread's last error.
 HIDDEN status call(int32_t function, void *arguments, enum default_stream stream);
 
+// call_later is call for a function whose first argument is a fat binary. If Go has not
+// started, it only notes the call.
+HIDDEN status call_later(int32_t function, void *arguments, size_t size);
+
+// start starts Go if need be, and makes the calls that have been noted. It gives false in the
+// child of a process that had done so.
+HIDDEN bool start(void);
+
 // The table's functions that only this library calls.
-HIDDEN status rocgoRegisterFatBinary(void *handle, void *wrapper);
+HIDDEN status rocgoRegisterFatBinary(uintptr_t handle, uintptr_t image);
+HIDDEN status rocgoUnregisterFatBinary(uintptr_t handle);
 HIDDEN status rocgoEndThread(void);
 
 status hipStreamGetDevice(uintptr_t stream, void *device);

@@ -10,9 +10,11 @@
 // functions.txt is the table of functions. Each entry point that is generated from
 // it puts its arguments in a struct and crosses into Go once, with the calling
 // thread's state. Package internal/hip translates the call to hipapi.
+// Go starts at the first call that needs it.
 package main
 
 import (
+	_ "github.com/rocgo/rocgo/cmd/internal/latestart"
 	_ "github.com/rocgo/rocgo/cmd/internal/sigstack"
 	_ "github.com/rocgo/rocgo/kfd/libc"
 	_ "github.com/rocgo/rocgo/kfd/sim"

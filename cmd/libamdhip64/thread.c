@@ -31,23 +31,16 @@ static __thread struct {
 static pthread_key_t ending;
 static bool can_watch;
 
-// The child of a fork has Go's memory and none of its threads, so a call could hang.
-static bool forked;
-
-static void mark_forked(void) { forked = true; }
-
 static void end_thread(void *unused) {
 	rocgoEndThread();
 	self.watched = false;
 }
 
-__attribute__((constructor)) static void watch_process(void) {
-	can_watch = pthread_key_create(&ending, end_thread) == 0;
-	pthread_atfork(NULL, NULL, mark_forked);
-}
+// Like Go's own, this constructor runs at the first call.
+__attribute__((constructor)) static void watch_threads(void) { can_watch = pthread_key_create(&ending, end_thread) == 0; }
 
 status call(int32_t function, void *arguments, enum default_stream stream) {
-	if (forked) return self.last_error = NOT_INITIALIZED;
+	if (!start()) return self.last_error = NOT_INITIALIZED;
 	self.shared.own_default_stream = stream == THREAD_STREAM;
 	status result = rocgoCall(function, &self.shared, arguments);
 	if (self.shared.locals && !self.watched && can_watch) self.watched = pthread_setspecific(ending, &self) == 0;
@@ -79,12 +72,6 @@ status __hipPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes, 
 	*shared_bytes = top.shared_bytes;
 	*stream = top.stream;
 	return self.last_error;
-}
-
-uintptr_t __hipRegisterFatBinary(void *wrapper) {
-	uintptr_t handle = 0;
-	rocgoRegisterFatBinary(&handle, wrapper);
-	return handle;
 }
 
 int32_t hipGetStreamDeviceId(uintptr_t stream) {

@@ -20,7 +20,7 @@ int ioctl(int fd, unsigned long request, ...) {
   bool is_drivers = _IOC_TYPE(request) == 'K' || _IOC_TYPE(request) == 'd';
   if (!is_drivers || !kfdsim_is_device(fd)) return NEXT(ioctl)(fd, request, argument);
   // The kernel too refuses a descriptor that another process opened.
-  if (!kfdsim_running()) return (int)kfdsim_result(-EBADF);
+  if (!go_is_running()) return (int)kfdsim_result(-EBADF);
   return (int)kfdsim_result(kfdsimIoctl(fd, (uint32_t)request, argument));
 }
 
@@ -34,7 +34,7 @@ static unsigned unmapped_count;
 static pthread_mutex_t unmapped_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void note_unmapped(void *start, size_t length) {
-  if (!kfdsim_running()) return;
+  if (!go_is_running()) return;
   pthread_mutex_lock(&unmapped_lock);
   if (unmapped_count < MAX_UNMAPPED) {
     unmapped[unmapped_count] = (struct kfdsim_range){(uintptr_t)start, length};
@@ -56,7 +56,7 @@ struct kfdsim_range kfdsim_take_unmapped(void) {
 
 void *mmap(void *address, size_t length, int prot, int flags, int fd, off_t offset) {
   if (!(flags & MAP_ANONYMOUS) && kfdsim_is_device(fd)) {
-    if (!kfdsim_running()) return (void *)kfdsim_result(-EBADF);
+    if (!go_is_running()) return (void *)kfdsim_result(-EBADF);
     return (void *)kfdsim_result(kfdsimMmap((uintptr_t)address, length, prot, flags, fd, (uint64_t)offset));
   }
   void *mapped = (void *)syscall(SYS_mmap, address, length, prot, flags, fd, offset);

@@ -6,14 +6,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "../internal/latestart/latestart.h"
+
 #pragma GCC visibility push(hidden)
-
-// kfdsim_start starts the Go runtime if need be. It returns false in the forked
-// child of a process that had started it, where Go's threads do not exist.
-bool kfdsim_start(void);
-
-// kfdsim_running reports whether this very process has started it.
-bool kfdsim_running(void);
 
 // kfdsim_is_device reports whether a descriptor is a simulated device node's.
 bool kfdsim_is_device(int fd);

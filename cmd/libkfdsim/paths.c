@@ -44,7 +44,7 @@ bool kfdsim_is_device(int fd) {
 
 static int open_simulated(const char *path, int flags) {
   uint64_t device = 0;
-  int fd = (int)kfdsim_result(kfdsim_start() ? kfdsimOpen((char *)path, flags, &device) : -ENODEV);
+  int fd = (int)kfdsim_result(go_start() ? kfdsimOpen((char *)path, flags, &device) : -ENODEV);
   if (fd < 0) return -1;
   if (device) futimens(fd, (struct timespec[]){{0, UTIME_OMIT}, {DEVICE_MARK, (long)device}});
   if (!(flags & O_CLOEXEC)) fcntl(fd, F_SETFD, 0);
@@ -88,7 +88,7 @@ ALIAS(fopen64, fopen);
 
 static int stat_simulated(const char *path, struct stat *st) {
   uint64_t device = 0;
-  long mode = kfdsim_result(kfdsim_start() ? kfdsimStat((char *)path, &device) : -ENODEV);
+  long mode = kfdsim_result(go_start() ? kfdsimStat((char *)path, &device) : -ENODEV);
   if (mode < 0) return -1;
   *st = (struct stat){.st_mode = (mode_t)mode, .st_rdev = device, .st_nlink = 1, .st_blksize = 4096};
   return 0;
@@ -142,7 +142,7 @@ DIR *opendir(const char *path) {
   if (!is_simulated(path)) return NEXT(opendir)(path);
   struct directory *d = calloc(1, sizeof *d);
   if (!d) return NULL;
-  if (kfdsim_result(kfdsim_start() ? kfdsimList((char *)path, &d->names) : -ENODEV) < 0) {
+  if (kfdsim_result(go_start() ? kfdsimList((char *)path, &d->names) : -ENODEV) < 0) {
     free(d);
     return NULL;
   }

@@ -55,7 +55,7 @@ func TestLongProgramsRunOnBothLibraries(t *testing.T) {
 	}
 	program := link("program", compileProgram(t))
 	outputs := map[string]string{program: programOutput}
-	for name, want := range map[string]string{"no_signal_stack": "error 0\n", "corners": "done\n"} {
+	for name, want := range map[string]string{"no_signal_stack": "error 0\n", "corners": "done\n", "good_guest": "error 0\nTerminated\n"} {
 		outputs[link(name, "test/hipprogram/testdata/"+name+".c")] = want
 	}
 	simulator, ours := cprogram.Library(t, "libkfdsim"), buildDropIn(t)

@@ -100,7 +100,13 @@ void launch_on_every_device() {
   CHECK(hipExtLaunchMultiKernelMultiDevice(launches + 1, 1, 0) != InvalidConfiguration);
 }
 
+extern "C" int fork(), wait(int *status);
+
 int main() {
+  // As in a server, the work is done by a child that is forked before the first call.
+  int status = 1;
+  if (fork() != 0) return wait(&status) < 0 || status != 0;
+
   const int count = 256, three = 3;
   int values[count], *on_device;
   for (int i = 0; i < count; i++) values[i] = i;

@@ -37,7 +37,11 @@ func entries(functions []function) []byte {
 		if strings.HasSuffix(f.name, "_spt") {
 			stream = "THREAD_STREAM"
 		}
-		text = fmt.Appendf(text, "\treturn call(%d, %s, %s);\n}\n", m.number, arguments, stream)
+		if m.later {
+			text = fmt.Appendf(text, "\treturn call_later(%d, &a, sizeof a);\n}\n", m.number)
+		} else {
+			text = fmt.Appendf(text, "\treturn call(%d, %s, %s);\n}\n", m.number, arguments, stream)
+		}
 	}
 	return text
 }

@@ -26,6 +26,7 @@ type method struct {
 	params  []param
 	canFail bool
 	early   bool
+	later   bool
 	number  int // by which C names it, from 1; 0 if no function has it
 }
 
@@ -125,8 +126,8 @@ func parseRow(words []string, methods map[string]*method) (function, error) {
 		return f, nil
 	}
 	switch how := words[2]; {
-	case how == "early" && f.method != nil:
-		f.method.early = true
+	case (how == "early" || how == "later") && f.method != nil:
+		f.method.early, f.method.later = true, how == "later"
 	case how[0] == '=' && methods[how[1:]] != nil:
 		f.method = methods[how[1:]]
 	case how == "refused":

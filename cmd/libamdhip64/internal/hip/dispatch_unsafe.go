@@ -2540,21 +2540,19 @@ var entries = [...]entry{
 		}
 		return t.hipThreadExchangeStreamCaptureMode(a.a0)
 	}},
-	272: {"hipUnregisterFatBinary", true, func(t *thread, p unsafe.Pointer) error {
-		a := (*struct{ a0 handle })(p)
-		return t.hipUnregisterFatBinary(a.a0)
-	}},
-	273: {"rocgoEndThread", true, func(t *thread, p unsafe.Pointer) error {
+	272: {"rocgoEndThread", true, func(t *thread, p unsafe.Pointer) error {
 		return t.rocgoEndThread()
 	}},
-	274: {"rocgoRegisterFatBinary", true, func(t *thread, p unsafe.Pointer) error {
+	273: {"rocgoRegisterFatBinary", true, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
-			a0 *handle
-			a1 *fatBinaryWrapper
+			a0 handle
+			a1 address
 		})(p)
-		if a.a0 == nil || a.a1 == nil {
-			return errInvalidValue
-		}
-		return t.rocgoRegisterFatBinary(a.a0, a.a1)
+		t.rocgoRegisterFatBinary(a.a0, a.a1)
+		return nil
+	}},
+	274: {"rocgoUnregisterFatBinary", true, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct{ a0 handle })(p)
+		return t.rocgoUnregisterFatBinary(a.a0)
 	}},
 }

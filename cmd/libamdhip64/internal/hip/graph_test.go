@@ -51,7 +51,8 @@ func TestResetSparesManagedVariables(t *testing.T) {
 	var managed, plain address
 	initial := pinned(t, th, 4)
 	*at[int32](initial) = 5
-	must(t, th.rocgoRegisterFatBinary(&binary, &fatBinaryWrapper{magic: 0x48495046, version: 1}))
+	binary = newHandle()
+	th.rocgoRegisterFatBinary(binary, 0)
 	must(t, th.hipRegisterManagedVar(binary, &managed, initial, text("counter"), 4), th.hipMalloc(&plain, 4), th.hipDeviceReset())
 	fails(t, "memory from before the reset", th.hipFree(plain), errInvalidValue)
 	if !th.device().attributes(managed).Managed || *at[int32](managed) != 5 {

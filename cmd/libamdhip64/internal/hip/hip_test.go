@@ -79,7 +79,8 @@ func registerKernels(t testing.TB, th *thread, stub, symbol handle) (binary hand
 	must(t, err)
 	p := pinned(t, th, len(image))
 	copy(p.bytes(len(image)), image)
-	must(t, th.rocgoRegisterFatBinary(&binary, &fatBinaryWrapper{magic: 0x48495046, version: 1, image: p}))
+	binary = newHandle()
+	th.rocgoRegisterFatBinary(binary, p)
 	must(t, th.hipRegisterFunction(binary, stub, text("store"), text("store")), th.hipRegisterVar(binary, symbol, text("table")))
 	return binary
 }
@@ -118,7 +119,7 @@ func TestRegisteredCodeLoadsOnEachDevice(t *testing.T) {
 		t.Error("the devices share a variable")
 	}
 	fails(t, "a copy past a variable", th.hipMemcpyToSymbol(symbol, tables[0], 8, 12, eitherWay), errInvalidValue)
-	must(t, th.hipUnregisterFatBinary(binary))
+	must(t, th.rocgoUnregisterFatBinary(binary))
 	fails(t, "an unregistered kernel", th.hipLaunchKernel(stub, single, single, list[address]{}, 0, 0), errInvalidDeviceFunction)
 	fails(t, "an unregistered variable", th.hipGetSymbolSize(new(int), symbol), errInvalidSymbol)
 }
@@ -179,7 +180,7 @@ func launcher(t testing.TB) func() {
 	const stub, symbol = 0x3000, 0x4000
 	th := newThread(t)
 	binary := registerKernels(t, th, stub, symbol)
-	t.Cleanup(func() { must(t, th.hipUnregisterFatBinary(binary)) })
+	t.Cleanup(func() { must(t, th.rocgoUnregisterFatBinary(binary)) })
 	arguments, _ := storeLaunch(t, th)
 	var s handle
 	must(t, th.hipStreamCreate(&s))

@@ -76,6 +76,11 @@ var argumentSpaces = sync.Pool{New: func() any { return new([]byte) }}
 
 // launch enqueues a kernel between two events, which may be null.
 func (t *thread) launch(p *kernelParams, h, start, stop handle) error {
+	return t.launchPartial(p, dim3{}, h, start, stop)
+}
+
+// launchPartial is launch for a grid that may end in a partial block.
+func (t *thread) launchPartial(p *kernelParams, lastBlock dim3, h, start, stop handle) error {
 	s, err := t.stream(h)
 	if err != nil {
 		return errInvalidValue
@@ -88,6 +93,7 @@ func (t *thread) launch(p *kernelParams, h, start, stop handle) error {
 	if err != nil {
 		return err
 	}
+	config.LastBlock = lastBlock.axes()
 	space := argumentSpaces.Get().(*[]byte)
 	defer argumentSpaces.Put(space)
 	packed, err := k.pack(p, space)
@@ -128,7 +134,7 @@ func (t *thread) hipModuleLaunchKernel(function handle, gridX, gridY, gridZ, blo
 	}, h, 0, 0)
 }
 
-// Here the grid counts threads. One that ends in a partial block is not built.
+// Here the grid counts threads.
 func (t *thread) hipExtModuleLaunchKernel(function handle, threadsX, threadsY, threadsZ, blockX, blockY, blockZ uint32, sharedBytes int,
 	h handle, arguments, extra list[address], start, stop handle, flags uint32) error {
 	block := dim3{x: min(blockX, threadsX), y: min(blockY, threadsY), z: min(blockZ, threadsZ)}
@@ -139,11 +145,9 @@ func (t *thread) hipExtModuleLaunchKernel(function handle, threadsX, threadsY, t
 		return hipapi.ErrInvalidConfiguration
 	case uint64(sharedBytes) > math.MaxUint32 || flags&^anyOrder != 0:
 		return errInvalidValue
-	case threadsX%block.x != 0 || threadsY%block.y != 0 || threadsZ%block.z != 0:
-		return errNotSupported
 	}
-	return t.launch(&kernelParams{
-		function: function, grid: dim3{x: threadsX / block.x, y: threadsY / block.y, z: threadsZ / block.z}, block: block,
-		arguments: arguments, extra: extra, sharedBytes: uint32(sharedBytes),
-	}, h, start, stop)
+	grid := dim3{x: (threadsX-1)/block.x + 1, y: (threadsY-1)/block.y + 1, z: (threadsZ-1)/block.z + 1}
+	return t.launchPartial(
+		&kernelParams{function: function, grid: grid, block: block, arguments: arguments, extra: extra, sharedBytes: uint32(sharedBytes)},
+		dim3{x: threadsX % block.x, y: threadsY % block.y, z: threadsZ % block.z}, h, start, stop)
 }

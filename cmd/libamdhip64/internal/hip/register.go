@@ -2,7 +2,6 @@ package hip
 
 import (
 	"errors"
-	"structs"
 	"sync"
 	"sync/atomic"
 
@@ -48,20 +47,8 @@ func isManagedVariable(p hipapi.DevicePtr) bool {
 	return err == nil
 }
 
-// fatBinaryWrapper is what clang puts in the section .hipFatBinSegment.
-type fatBinaryWrapper struct {
-	_              structs.HostLayout
-	magic, version uint32
-	image          address
-}
-
-func (*thread) rocgoRegisterFatBinary(out *handle, wrapper *fatBinaryWrapper) error {
-	const magic = 'H'<<24 | 'I'<<16 | 'P'<<8 | 'F'
-	if wrapper.magic != magic || wrapper.version != 1 {
-		return hipapi.ErrInvalidImage
-	}
-	*out = fatBinaries.add(&fatBinary{image: wrapper.image, modules: map[*device]*module{}, managed: map[string]address{}})
-	return nil
+func (*thread) rocgoRegisterFatBinary(h handle, image address) {
+	fatBinaries.put(h, &fatBinary{image: image, modules: map[*device]*module{}, managed: map[string]address{}})
 }
 
 // register calls add under the lock of a fat binary.
@@ -112,7 +99,7 @@ func (t *thread) hipRegisterManagedVar(h handle, pointer *address, initial addre
 }
 
 // Managed variables are not freed, since destructors that run later may use them.
-func (*thread) hipUnregisterFatBinary(h handle) error {
+func (*thread) rocgoUnregisterFatBinary(h handle) error {
 	b, err := fatBinaries.take(h)
 	if err != nil {
 		return err

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
-	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/rocgo/rocgo/hsa/codeobj"
@@ -100,35 +98,57 @@ func TestLongLibrariesHaveNoMissingInstruction(t *testing.T) {
 		}
 		paths = append(paths, found...)
 	}
-	forEachTarget(t, func(t *testing.T, m *machine) {
-		target := m.core.target.Name()
-		c := census{simd: m.core.simds[0], seen: map[instructionKind]bool{}, sizes: map[[2]uint32]int{}}
-		for _, path := range paths {
-			if name := filepath.Base(path); strings.Contains(name, "gfx") && !strings.Contains(name, target) {
-				continue
-			}
-			for _, object := range objectsIn(t, path, codeobj.DeviceTarget(target, false, true)) {
-				c.take(t, path, instructionWords(t, object))
+	censuses := map[string]*census{}
+	for i := range targets {
+		censuses[targets[i].Name()] = &census{simd: newSIMD(&targets[i]), seen: map[instructionKind]bool{}, sizes: map[[2]uint32]int{}}
+	}
+	for _, path := range paths {
+		for _, bundle := range bundlesIn(t, path) {
+			for _, object := range objectsIn(t, path, bundle) {
+				if c := censuses[object.Target.Processor]; c != nil {
+					c.take(t, path, instructionWords(t, object))
+				}
 			}
 		}
+	}
+	delete(censuses, "gfx950") // for which Debian builds none of them
+	for name, c := range censuses {
+		t.Logf("%s: %d instructions, of %d kinds", name, c.count, len(c.seen))
 		if c.count == 0 {
-			t.Skip("Debian builds none of them for this target")
+			t.Errorf("there is no code for %s", name)
 		}
-		t.Logf("%d instructions, of %d kinds", c.count, len(c.seen))
-	})
+	}
 }
 
-func objectsIn(t *testing.T, path string, target codeobj.Target) []*codeobj.Object {
+// bundlesIn cuts the code of a host's file where a page begins with a bundle, since all of
+// it together can be past the parser's limit.
+func bundlesIn(t *testing.T, path string) (bundles [][]byte) {
+	const page = 4096
 	data, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	file, err := codeobj.Parse(data)
+	file, err := elf.NewFile(bytes.NewReader(data))
+	if err != nil || file.Section(".hip_fatbin") == nil {
+		return [][]byte{data}
+	}
+	section := file.Section(".hip_fatbin")
+	data = data[section.Offset:][:section.Size]
+	for at := (len(data) - 1) &^ (page - 1); at >= 0; at -= page {
+		if bytes.HasPrefix(data[at:], []byte("CCOB")) || bytes.HasPrefix(data[at:], []byte("__CLANG_OFFLOAD_BUNDLE__")) {
+			bundles, data = append(bundles, data[at:]), data[:at]
+		}
+	}
+	return bundles
+}
+
+func objectsIn(t *testing.T, path string, bundle []byte) []*codeobj.Object {
+	file, err := codeobj.Parse(bundle)
 	if err != nil {
 		t.Fatalf("%s: %v", path, err)
 	}
-	objects, err := file.Select(target)
-	if _, isAbsent := errors.AsType[*codeobj.NoMatchError](err); err != nil && !isAbsent {
+	objects, err := file.Objects()
+	if err != nil {
 		t.Fatalf("%s: %v", path, err)
 	}
 	return objects

@@ -1,24 +1,16 @@
 //go:build linux && (amd64 || arm64)
 
-// The life of the Go runtime within a foreign process.
-//
-// A Go library starts its runtime as it is loaded: threads, signal handlers and a
-// higher limit on descriptors. A preloaded one would do that to every shell and
-// compiler, and leave a forked child with a runtime that has no threads. So the
-// first constructor takes the others out of the library's table, and runs them
-// when the program first reaches for the driver.
-
+#define _GNU_SOURCE
+#include <errno.h>
 #include <link.h>
 #include <pthread.h>
-#include <stdio.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "_cgo_export.h"
-#include "kfdsim.h"
+#include "latestart.h"
 
 typedef void constructor(int argc, char **argv, char **envp);
 
@@ -59,33 +51,24 @@ static void start_runtime(void) {
   while (environ && environ[variables]) variables++;
   char **vector = calloc(variables + 5, sizeof *vector);
   if (!vector) return;
-  vector[0] = "libkfdsim";
+  vector[0] = program_invocation_name;
   for (size_t i = 0; i < variables; i++) vector[2 + i] = strdup(environ[i]);
 
   pthread_atfork(NULL, NULL, note_fork);
+  // Go's threads inherit this mask, and keep it for all but the signals that they need themselves.
+  sigset_t all, previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
   for (size_t i = 0; i < MAX_DEFERRED && deferred[i]; i++) deferred[i](1, vector, vector + 2);
+  pthread_sigmask(SIG_SETMASK, &previous, NULL);
   __atomic_store_n(&owner, getpid(), __ATOMIC_RELEASE);
 }
 
-bool kfdsim_running(void) { return __atomic_load_n(&owner, __ATOMIC_ACQUIRE) && !forked; }
+bool go_is_running(void) { return __atomic_load_n(&owner, __ATOMIC_ACQUIRE) && !forked; }
 
-bool kfdsim_start(void) {
+bool go_is_ours(void) { return go_is_running() && owner == getpid(); }
+
+bool go_start(void) {
   pthread_once(&once, start_runtime);
-  return kfdsim_running();
+  return go_is_running();
 }
-
-// A child of vfork shares this memory and runs no fork handler, hence getpid.
-static void check_violations(void) {
-  if (kfdsim_running() && owner == getpid()) kfdsimExiting();
-}
-
-__attribute__((destructor)) static void at_exit(void) {
-  if (kfdsim_running()) fflush(stdout);
-  check_violations();
-}
-
-void _exit(int status) {
-  check_violations();
-  for (;;) syscall(SYS_exit_group, status);
-}
-ALIAS(_Exit, _exit);
