@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/rocgo/rocgo/hsa"
@@ -16,6 +17,8 @@ const (
 	kindWait commandKind = iota
 	kindMarker
 	kindLaunch
+	kindSpecialLaunch // see roc.IsSpecial
+	kindSequence
 	kindCopy
 	kindFill
 	kindRead
@@ -50,6 +53,8 @@ type Command struct {
 	pattern          roc.Pattern // or the word to write, in its first half
 	mapping          *roc.Mapping
 	dispatch         *hsa.Dispatch
+	among            *roc.MultiGrid // nil unless the launch is one of several cooperative grids
+	steps            []Command
 	stamp            *roc.Stamp
 	call             func() error
 	holds            func(uint64) bool
@@ -61,7 +66,20 @@ type Command struct {
 func Marker(stamp *roc.Stamp) Command { return Command{kind: kindMarker, stamp: stamp} }
 
 // Launch runs a kernel. The dispatch is free for reuse once it is enqueued.
-func Launch(d *hsa.Dispatch) Command { return Command{kind: kindLaunch, dispatch: d} }
+func Launch(d *hsa.Dispatch) Command { return Command{kind: launchKind(d), dispatch: d} }
+
+func launchKind(d *hsa.Dispatch) commandKind {
+	if roc.IsSpecial(d) {
+		return kindSpecialLaunch
+	}
+	return kindLaunch
+}
+
+// Among makes a cooperative launch one of several, on as many GPUs.
+func (c *Command) Among(grids roc.MultiGrid) { c.among = &grids }
+
+// Sequence runs writes of values and waits for values in order, as one command.
+func Sequence(steps []Command) Command { return Command{kind: kindSequence, steps: steps} }
 
 // Copy copies between spans of equal size, which may overlap or be on any device.
 func Copy(dst, src roc.Span) Command { return Command{kind: kindCopy, dst: dst, src: src} }
@@ -128,6 +146,10 @@ func (c *Command) otherNeedsHost(d *Device) bool {
 	switch c.kind {
 	case kindRead, kindWrite, kindHostCopy, kindHostFunc, kindAwaitValue:
 		return true
+	case kindSpecialLaunch:
+		return c.dispatch.Kernel().PrintsToBuffer()
+	case kindSequence:
+		return slices.ContainsFunc(c.steps, func(step Command) bool { return step.kind == kindAwaitValue })
 	case kindCopy:
 		return d.gpu.CopyNeedsHost(c.dst, c.src, c.shape)
 	case kindFetch, kindUnmap:
@@ -140,7 +162,7 @@ func (c *Command) otherNeedsHost(d *Device) bool {
 
 // Clone returns a copy that stays good when a launch's dispatch is reused.
 func (c Command) Clone() Command {
-	if c.kind == kindLaunch && !c.recorded {
+	if c.dispatch != nil && !c.recorded {
 		c.dispatch, c.recorded = c.dispatch.Clone(), true
 	}
 	return c
@@ -163,8 +185,10 @@ func (c *Command) submit(ctx context.Context, q *HostQueue) error {
 		return gpu.Mark(ctx, c.stamp)
 	case kindLaunch:
 		return gpu.Launch(ctx, roc.Dispatch{Dispatch: c.dispatch})
-	case kindCopy, kindFill:
-		return c.transfer(ctx, gpu)
+	case kindCopy, kindFill, kindSpecialLaunch:
+		return c.submitToEngine(ctx, gpu)
+	case kindSequence:
+		return submitAll(ctx, q, c.steps)
 	case kindRead:
 		return gpu.Read(ctx, c.hostDst, c.src, c.shape)
 	case kindWrite:
@@ -195,10 +219,21 @@ func (c *Command) submit(ctx context.Context, q *HostQueue) error {
 	return nil
 }
 
-// transfer gives [roc.ErrMustWait] only for a command that is not held.
-func (c *Command) transfer(ctx context.Context, gpu *roc.VirtualGPU) (err error) {
+func submitAll(ctx context.Context, q *HostQueue, steps []Command) error {
+	for i := range steps {
+		if err := steps[i].submit(ctx, q); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// submitToEngine gives [roc.ErrMustWait] only for a command that is not held.
+func (c *Command) submitToEngine(ctx context.Context, gpu *roc.VirtualGPU) (err error) {
 	for {
 		switch {
+		case c.kind == kindSpecialLaunch:
+			err = gpu.LaunchSpecial(ctx, c.dispatch, *cmp.Or(c.among, new(roc.MultiGrid)))
 		case c.kind == kindFill:
 			err = gpu.Fill(ctx, c.dst, c.pattern, c.shape)
 		case c.bySDMA:
@@ -217,7 +252,7 @@ func (c *Command) transfer(ctx context.Context, gpu *roc.VirtualGPU) (err error)
 
 // describe names the command in an error.
 func (c *Command) describe() string {
-	if c.kind == kindLaunch {
+	if c.dispatch != nil {
 		return "the launch of " + strconv.Quote(c.Name())
 	}
 	return "the " + cmp.Or(c.Name(), "command")
@@ -227,7 +262,7 @@ func (c *Command) describe() string {
 // busy. It is empty for the rest.
 func (c *Command) Name() string {
 	switch c.kind {
-	case kindLaunch:
+	case kindLaunch, kindSpecialLaunch:
 		return c.dispatch.Kernel().Info().Name
 	case kindCopy:
 		return "copy"

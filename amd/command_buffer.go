@@ -110,11 +110,13 @@ func NewCommandBuffer(steps []Step, mode BufferMode) *CommandBuffer {
 	return b
 }
 
+// Last returns the event of the latest submission, which nobody may be enqueueing.
+func (b *CommandBuffer) Last() Event { return b.last }
+
 // Anchored returns the anchored steps, in the order of a submission's anchors.
 func (b *CommandBuffer) Anchored() []int { return b.anchored }
 
 // Replace gives a step that has a command another for the same device, in later submissions.
-// Either both or neither must be a launch.
 func (b *CommandBuffer) Replace(step int, c *Command) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

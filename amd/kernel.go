@@ -36,8 +36,12 @@ func (k Kernel) Prepare(c *Command, shape hsa.Shape) error {
 	if err := k.loaded.Err(); err != nil {
 		return err
 	}
-	c.kind, c.dispatch = kindLaunch, dispatches.Get().(*hsa.Dispatch)
-	return c.dispatch.Set(k.loaded, shape)
+	c.dispatch = dispatches.Get().(*hsa.Dispatch)
+	if err := c.dispatch.Set(k.loaded, shape); err != nil {
+		return err
+	}
+	c.kind = launchKind(c.dispatch)
+	return nil
 }
 
 // Args returns a launch's arguments, laid out as its kernel's metadata says.

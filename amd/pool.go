@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"sync"
@@ -33,8 +34,12 @@ const (
 
 // PoolConfig describes a [Pool].
 type PoolConfig struct {
-	// Region cannot change once the pool exists.
+	// Region and Shareable cannot change once the pool exists.
 	Region hsa.Region
+	// Shareable gives each block memory that can be exported by itself.
+	Shareable bool
+	// MaxSize, unless 0, is the most reserved bytes.
+	MaxSize uint64
 	// MinCapacity is the reserved bytes that [Device.Trim] leaves.
 	MinCapacity uint64
 	// ReleaseThreshold is the reserved bytes that [Device.ReleaseExcess] leaves.
@@ -52,20 +57,22 @@ type PoolUsage struct {
 // later commands while earlier ones still use it. Its methods are safe for
 // concurrent use.
 type Pool struct {
-	device *Device
-	region hsa.Region
+	device    *Device
+	region    hsa.Region
+	shareable bool
 
 	// These are for the device's poolSet.
 	isDue    atomic.Bool
 	duePlace int
 
-	mu     sync.Mutex
-	config PoolConfig
-	usage  PoolUsage
-	idle   idleBlocks
-	used   []*Block
-	peers  []*Device
-	closed bool
+	mu      sync.Mutex
+	config  PoolConfig
+	usage   PoolUsage
+	growing uint64 // the bytes of blocks that are being made
+	idle    idleBlocks
+	used    []*Block
+	peers   []*Device
+	closed  bool
 }
 
 // A Block is memory of a pool. As a [roc.Backing] it may be more than was asked for, and goes back
@@ -88,7 +95,7 @@ func newBlock(p *Pool, memory roc.Backing) *Block {
 
 // NewPool returns an empty pool.
 func (d *Device) NewPool(config PoolConfig) *Pool {
-	p := &Pool{device: d, region: config.Region, config: config}
+	p := &Pool{device: d, region: config.Region, shareable: config.Shareable, config: config}
 	p.idle.onNews = func() { d.pools.markDue(p) }
 	d.pools.add(p)
 	return p
@@ -224,13 +231,44 @@ func (p *Pool) share(buffer *roc.Buffer) error {
 	return nil
 }
 
+// claimRoom keeps a new block within the pool's maximum size, for which it may free idle ones.
+func (p *Pool) claimRoom(size uint64) error {
+	p.mu.Lock()
+	defer p.unlock()
+	most := p.config.MaxSize
+	full := func() bool { return most != 0 && p.usage.Reserved+p.growing+size > most }
+	if full() && size <= most {
+		p.idle.requestFences()
+		p.idle.poll()
+		_ = p.release(func() uint64 { // whatever fails here shows as the shortage below
+			if full() {
+				return math.MaxUint64
+			}
+			return 0
+		})
+	}
+	if full() {
+		return fmt.Errorf("%w: the pool has %d of its maximum of %d bytes, and needs %d more", hsa.ErrOutOfMemory, p.usage.Reserved, most, size)
+	}
+	p.growing += size
+	return nil
+}
+
 func (p *Pool) grow(ctx context.Context, size uint64) (*Block, error) {
-	buffer, err := p.device.gpu.NewBufferContext(ctx, p.region, size)
+	if err := p.claimRoom(size); err != nil {
+		return nil, err
+	}
+	allocate := p.device.gpu.NewBufferContext
+	if p.shareable {
+		allocate = p.device.gpu.NewSoleBufferContext
+	}
+	buffer, err := allocate(ctx, p.region, size)
+	p.mu.Lock()
+	defer p.unlock()
+	p.growing -= size
 	if err != nil {
 		return nil, err
 	}
-	p.mu.Lock()
-	defer p.unlock()
 	if err := p.share(buffer); err != nil {
 		return nil, err
 	}
@@ -323,7 +361,7 @@ func (p *Pool) Config() PoolConfig {
 	return p.config
 }
 
-// Configure changes the pool's settings, other than its region.
+// Configure changes the pool's settings, other than those that cannot.
 func (p *Pool) Configure(config PoolConfig) error {
 	p.mu.Lock()
 	defer p.unlock()
@@ -331,7 +369,7 @@ func (p *Pool) Configure(config PoolConfig) error {
 		return ErrPoolClosed
 	}
 	p.config = config
-	p.config.Region = p.region
+	p.config.Region, p.config.Shareable = p.region, p.shareable
 	return nil
 }
 

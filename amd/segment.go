@@ -23,8 +23,17 @@ type segment struct {
 }
 
 func (s *segment) set(index int, c *Command) {
-	if s.commands[index] == nil && c.kind != kindLaunch {
+	if s.commands[index] != nil && s.dispatches[index].Dispatch == nil {
+		s.others--
+	}
+	s.commands[index], s.dispatches[index].Dispatch = c, c.dispatch
+	if c.kind != kindLaunch {
 		s.others++
+		// A replacement may be no plain launch, and then nothing runs beside it.
+		s.dispatches[index] = roc.Dispatch{}
+		if index+1 < len(s.dispatches) {
+			s.dispatches[index+1].Beside = false
+		}
 	}
 	if s.onHost[index] {
 		s.hostCommands--
@@ -33,7 +42,6 @@ func (s *segment) set(index int, c *Command) {
 	if s.onHost[index] {
 		s.hostCommands++
 	}
-	s.commands[index], s.dispatches[index].Dispatch = c, c.dispatch
 }
 
 func (s *segment) needsHost() bool {

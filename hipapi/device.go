@@ -36,8 +36,8 @@ func newDevice(rt *Runtime, index int, device *amd.Device) (*Device, error) {
 	}
 	d.inGraphs = &graph.Device{Queues: device, Index: index, Owner: d}
 	d.stackSize.Store(roc.DefaultStackSize)
-	d.defaultPool = d.newPool(hsa.VRAM, rt.options.devicePool)
-	d.hostPool = d.newPool(hsa.HostCoherent, rt.options.hostPool)
+	d.defaultPool = d.newPool(hsa.VRAM, rt.options.devicePool, false)
+	d.hostPool = d.newPool(hsa.HostCoherent, rt.options.hostPool, false)
 	queue, err := d.others.NewQueue(roc.QueueConfig{})
 	if err != nil {
 		return nil, err
@@ -110,6 +110,27 @@ func (d *Device) SetStackSize(bytes int) error {
 			return refuse(ErrInvalidValue, "a stack of %d bytes is outside 0 to %d", bytes, most)
 		}
 		d.stackSize.Store(uint32(bytes))
+		return nil
+	})
+}
+
+// KernelHeapSize returns the bytes that malloc in kernels has on a host without
+// [Properties.HostAtomics]. Elsewhere it can take all of the device's memory. The default is 8 MiB.
+func (d *Device) KernelHeapSize() int {
+	if d == nil {
+		return 0
+	}
+	return int(d.gpu.KernelHeapSize())
+}
+
+// SetKernelHeapSize changes [Device.KernelHeapSize]. That takes effect when the first module that
+// may call malloc is loaded, and at [Device.FreeAll].
+func (d *Device) SetKernelHeapSize(bytes int) error {
+	return d.call("SetKernelHeapSize", func() error {
+		if total, _ := d.gpu.Node().VRAM(); uint64(bytes) > total {
+			return refuse(ErrInvalidValue, "a heap of %d bytes is outside 0 to %d", bytes, total)
+		}
+		d.gpu.SetKernelHeapSize(uint64(bytes))
 		return nil
 	})
 }

@@ -27,7 +27,7 @@ const (
 	FaultBadPacket = FaultKind(hsa.BadPacket)
 	// FaultReset is a reset of the GPU, which another process may have caused.
 	FaultReset = FaultKind(hsa.Reset)
-	// FaultUnsupportedCall is a kernel's use of a service that is not built, such as malloc, or
+	// FaultUnsupportedCall is a kernel's use of a service that is not built, such as a sanitizer's, or
 	// of an instruction that the simulator lacks.
 	FaultUnsupportedCall = FaultKind(hsa.UnsupportedCall)
 )

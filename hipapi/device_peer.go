@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/rocgo/rocgo/kfd"
 )
 
 // peerings says which devices have enabled access to which.
@@ -118,4 +120,31 @@ func (d *Device) shareWithPeers(a *allocation) error {
 		}
 	}
 	return nil
+}
+
+// A Link is the path from one device to another.
+type Link struct {
+	// XGMI is AMD's own fabric. Otherwise it is PCIe.
+	XGMI bool
+	// Hops is 1 for a direct link, and more for one through other GPUs or the CPU.
+	Hops int
+	// Atomics is whether kernels can make them on the other device's memory.
+	Atomics bool
+}
+
+// LinkTo describes the path to a peer. Without one it gives [ErrPeerAccessUnsupported].
+func (d *Device) LinkTo(peer *Device) (link Link, err error) {
+	err = d.callDespiteFault("LinkTo", func() error {
+		if err := d.checkPeer(peer); err != nil {
+			return err
+		}
+		for _, l := range d.gpu.Node().Links {
+			if l.To == peer.gpu.Node().Index {
+				link = Link{l.Type == kfd.LinkXGMI, l.Hops(), !l.NoAtomics32 && !l.NoAtomics64}
+				return nil
+			}
+		}
+		return refuse(ErrPeerAccessUnsupported, "device %d has no link to device %d", d.index, peer.index)
+	})
+	return link, err
 }

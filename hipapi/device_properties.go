@@ -32,8 +32,8 @@ type Properties struct {
 	// L2CacheSize is in bytes, and for one chiplet where there are several.
 	L2CacheSize int
 	ECC         bool // VRAM corrects errors
-	// Revision is that of the chip.
-	Revision int
+	// DeviceID and Revision are those of the chip, and Chiplets counts its XCCs.
+	DeviceID, Revision, Chiplets int
 
 	// HostAtomics is whether kernels can make atomics on host memory, which printf needs.
 	HostAtomics bool
@@ -41,6 +41,8 @@ type Properties struct {
 	PageableMemoryAccess bool
 	// DirectManagedAccess is whether the CPU uses managed memory in VRAM without moving it.
 	DirectManagedAccess bool
+	// CooperativeLaunch is whether [LaunchConfig.Cooperative] works.
+	CooperativeLaunch bool
 	// VirtualMemory is whether [Device.MemCreate] works.
 	VirtualMemory bool
 
@@ -80,8 +82,9 @@ func (d *Device) Properties() (p Properties, err error) {
 			TotalMemory: int(total), LargeBAR: visible, VRAM: int(about.VRAM), GTT: int(about.GTT),
 			MemoryClockMHz: int(about.MaxMemoryHz / 1e6), MemoryBusWidth: int(about.MemoryBusWidth),
 			L2CacheSize: int(about.L2Size), ECC: node.MemoryECC, Revision: int(node.Revision),
+			DeviceID: int(node.DeviceID), Chiplets: int(node.XCCs),
 			HostAtomics: about.Hostcalls, PageableMemoryAccess: about.ReachesAllHostMemory, DirectManagedAccess: node.CoherentHostAccess,
-			VirtualMemory: about.VirtualMemory,
+			VirtualMemory: about.VirtualMemory, CooperativeLaunch: about.Cooperative,
 
 			ComputeUnits:       int(node.ComputeUnits()),
 			Multiprocessors:    int(node.ComputeUnits()),

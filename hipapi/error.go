@@ -53,6 +53,8 @@ var codes = []struct {
 	{hsa.ErrNoPeerAccess, ErrPeerAccessUnsupported},
 	{hsa.ErrUnloaded, ErrInvalidHandle},
 	{hsa.ErrEmptyLaunch, ErrInvalidConfiguration},
+	{hsa.ErrGridTooLarge, ErrCooperativeLaunchTooLarge},
+	{hsa.ErrImageLayout, ErrInvalidValue},
 	{hsa.ErrDeviceLimit, ErrInvalidValue},
 	{hsa.ErrPartialGroup, ErrInvalidValue},
 	{hsa.ErrInvalidImage, ErrInvalidValue},

@@ -31,6 +31,7 @@ const (
 	ErrHostMemoryAlreadyRegistered Code = 712
 	ErrHostMemoryNotRegistered     Code = 713
 	ErrLaunchFailure               Code = 719 // a kernel trapped, or the launch exceeds what it was compiled for
+	ErrCooperativeLaunchTooLarge   Code = 720
 	ErrNotSupported                Code = 801
 	ErrStreamCaptureUnsupported    Code = 900 // the call cannot happen during a capture
 	ErrStreamCaptureInvalidated    Code = 901 // an earlier call or a fault ruined the capture
@@ -69,6 +70,7 @@ var codeNames = map[Code]string{
 	ErrHostMemoryAlreadyRegistered: "hipErrorHostMemoryAlreadyRegistered",
 	ErrHostMemoryNotRegistered:     "hipErrorHostMemoryNotRegistered",
 	ErrLaunchFailure:               "hipErrorLaunchFailure",
+	ErrCooperativeLaunchTooLarge:   "hipErrorCooperativeLaunchTooLarge",
 	ErrNotSupported:                "hipErrorNotSupported",
 	ErrStreamCaptureUnsupported:    "hipErrorStreamCaptureUnsupported",
 	ErrStreamCaptureInvalidated:    "hipErrorStreamCaptureInvalidated",

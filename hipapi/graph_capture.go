@@ -39,13 +39,24 @@ const (
 // A stream in a capture cannot be synchronised or queried, nor can its device. If
 // it is a blocking stream, the null stream cannot be used at all. Trying fails, and
 // invalidates the capture.
-func (s *Stream) BeginCapture(mode CaptureMode) error {
+func (s *Stream) BeginCapture(mode CaptureMode) error { return s.BeginCaptureInto(mode, nil) }
+
+// BeginCaptureInto is like [Stream.BeginCapture], but adds to a graph, after some of its nodes. If
+// the capture fails, the graph keeps what has been added. Nil stands for a new graph.
+func (s *Stream) BeginCaptureInto(mode CaptureMode, g *Graph, after ...*Node) error {
 	return s.call("BeginCapture", func() error {
 		if mode != CaptureGlobal && mode != CaptureRelaxed {
 			return refuse(ErrInvalidValue, "the capture mode %d is neither CaptureGlobal nor CaptureRelaxed", mode)
 		}
-		return s.captures().Begin(&s.capture, graph.Mode(mode), 0)
+		return s.beginCapture(mode, 0, g, after)
 	})
+}
+
+func (s *Stream) beginCapture(mode CaptureMode, by graph.Thread, g *Graph, after []*Node) error {
+	if g != nil && (g.Device() == nil || g.Device().runtime != s.device.runtime) {
+		return refuse(ErrInvalidValue, "the graph is of another runtime")
+	}
+	return s.captures().Begin(&s.capture, graph.Mode(mode), by, g.model(), modelsOf(after))
 }
 
 // refuseUnsafe guards the calls that CaptureGlobal forbids.

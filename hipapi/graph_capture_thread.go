@@ -15,13 +15,13 @@ type Thread struct {
 // CaptureThreadLocal is like [CaptureGlobal], but restricts only the [Thread] that began the capture.
 const CaptureThreadLocal = CaptureMode(graph.ThreadLocal)
 
-// BeginCapture is [Stream.BeginCapture] on the thread. Only [Thread.CheckUnsafeCall] applies the mode.
-func (t Thread) BeginCapture(s *Stream, mode CaptureMode) error {
+// BeginCapture is [Stream.BeginCaptureInto] on the thread. Only [Thread.CheckUnsafeCall] applies the mode.
+func (t Thread) BeginCapture(s *Stream, mode CaptureMode, g *Graph, after ...*Node) error {
 	return s.call("BeginCapture", func() error {
 		if mode > CaptureRelaxed || t.ID == 0 {
 			return refuse(ErrInvalidValue, "the capture mode %d is unknown, or the thread has no ID", mode)
 		}
-		return s.captures().Begin(&s.capture, graph.Mode(mode), graph.Thread(t.ID))
+		return s.beginCapture(mode, graph.Thread(t.ID), g, after)
 	})
 }
 

@@ -15,8 +15,13 @@ func (x *GraphExec) model() *graph.Exec { return (*graph.Exec)(x) }
 // InstantiateFlags changes the defaults of an executable. The values are HIP's.
 type InstantiateFlags uint32
 
-// AutoFreeOnLaunch lets each launch free the memory that an earlier one has left allocated.
-const AutoFreeOnLaunch InstantiateFlags = 1
+// The flags of an executable.
+const (
+	// AutoFreeOnLaunch lets each launch free the memory that an earlier one has left allocated.
+	AutoFreeOnLaunch InstantiateFlags = 1
+	// UseNodePriority has no effect, as in HIP: see [KernelHints].
+	UseNodePriority InstantiateFlags = 8
+)
 
 // Instantiate makes an executable of the graph as it is now, which lives until
 // [GraphExec.Destroy], even if the graph does not. Executables of one graph share the
@@ -26,11 +31,11 @@ func (g *Graph) Instantiate() (*GraphExec, error) { return g.InstantiateWithFlag
 // InstantiateWithFlags is [Graph.Instantiate] with other defaults.
 func (g *Graph) InstantiateWithFlags(flags InstantiateFlags) (x *GraphExec, err error) {
 	err = g.call("Graph.Instantiate", func() error {
-		if unknown := flags &^ AutoFreeOnLaunch; unknown != 0 {
+		if unknown := flags &^ (AutoFreeOnLaunch | UseNodePriority); unknown != 0 {
 			return refuse(ErrInvalidValue, "unknown flags %#x", uint32(unknown))
 		}
 		mode := amd.BufferMode(g.Device().runtime.options.graphMode)
-		made, err := g.model().Instantiate(graph.Options{Mode: mode, AutoFree: flags&AutoFreeOnLaunch != 0})
+		made, err := g.model().Instantiate(graph.Options{Mode: mode, AutoFree: flags&AutoFreeOnLaunch != 0, Flags: uint32(flags)})
 		x = (*GraphExec)(made)
 		return err
 	})
@@ -42,6 +47,31 @@ func (x *GraphExec) device() *Device {
 		return nil
 	}
 	return ownerOf(x.model().Device())
+}
+
+// Flags returns those that the executable was made with.
+func (x *GraphExec) Flags() (flags InstantiateFlags, err error) {
+	err = x.device().callOnGraph("GraphExec.Flags", func() error {
+		options, err := x.model().Options()
+		flags = InstantiateFlags(options.Flags)
+		return err
+	})
+	return flags, err
+}
+
+// SetNodeEnabled says whether later launches run a kernel, a copy or a fill. A disabled node still
+// passes order on, and stays disabled when it gets other parameters.
+func (x *GraphExec) SetNodeEnabled(n *Node, enabled bool) error {
+	return x.device().callOnGraph("GraphExec.SetNodeEnabled", func() error { return x.model().SetEnabled(n.model(), enabled) })
+}
+
+// NodeEnabled returns what [GraphExec.SetNodeEnabled] has set.
+func (x *GraphExec) NodeEnabled(n *Node) (enabled bool, err error) {
+	err = x.device().callOnGraph("GraphExec.NodeEnabled", func() (err error) {
+		enabled, err = x.model().Enabled(n.model())
+		return err
+	})
+	return enabled, err
 }
 
 // Destroy gives up the executable. It does not wait: launches still run.

@@ -37,3 +37,22 @@ func freeWork(a *allocation) (*graph.Work, error) {
 	}
 	return &graph.Work{Kind: graph.MemFree, Device: b.Device(), Block: b, Spec: specOfBlock(b)}, nil
 }
+
+// GraphMemoryUsage counts the memory of the device's allocation nodes. Reserved bytes are set aside
+// while a graph or an executable has the nodes. Used ones have been allocated by a launch and not
+// freed. What a capture allocates and frees again counts only as reserved.
+func (d *Device) GraphMemoryUsage() (u PoolUsage, err error) {
+	err = d.callDespiteFault("GraphMemoryUsage", func() error {
+		u = PoolUsage(d.inGraphs.Usage())
+		return nil
+	})
+	return u, err
+}
+
+// ResetGraphMemoryHighMarks lowers the high-water marks of [Device.GraphMemoryUsage] to the present counts.
+func (d *Device) ResetGraphMemoryHighMarks() error {
+	return d.callDespiteFault("ResetGraphMemoryHighMarks", func() error {
+		d.inGraphs.ResetHighMarks()
+		return nil
+	})
+}

@@ -17,7 +17,7 @@ const (
 	NodeChildGraph  = NodeKind(graph.Child)
 	NodeMemAlloc    = NodeKind(graph.MemAlloc)
 	NodeMemFree     = NodeKind(graph.MemFree)
-	// NodeValue is a captured wait for, or write of, a word.
+	// NodeValue writes words and waits for them.
 	NodeValue = NodeKind(graph.Value)
 )
 
@@ -74,8 +74,7 @@ func (n *Node) Ptr() DevicePtr {
 	return DevicePtr(n.model().Addr())
 }
 
-// Spec returns what the node has been given. It is nil for an empty node, a [NodeValue] and a
-// captured prefetch.
+// Spec returns what the node has been given. It is nil for an empty node and a captured prefetch.
 func (n *Node) Spec() (spec NodeSpec, err error) {
 	err = n.owner().call("Node.Spec", func() error {
 		w, child, err := n.model().Work()
@@ -93,6 +92,28 @@ func (n *Node) Spec() (spec NodeSpec, err error) {
 		return err
 	})
 	return spec, err
+}
+
+// KernelHints is what HIP lets a program say about a kernel node. As there, it has no effect.
+type KernelHints struct {
+	Priority Priority
+	// AccessPolicy is the bytes of a hipAccessPolicyWindow.
+	AccessPolicy [32]byte
+}
+
+// Hints returns what [Node.SetHints] has stored.
+func (n *Node) Hints() (hints KernelHints, err error) {
+	err = n.owner().call("Node.Hints", func() error {
+		note, err := n.model().Note()
+		hints, _ = note.(KernelHints)
+		return err
+	})
+	return hints, err
+}
+
+// SetHints stores hints, which copies of the node get too.
+func (n *Node) SetHints(hints KernelHints) error {
+	return n.owner().call("Node.SetHints", func() error { return n.model().SetNote(hints) })
 }
 
 // Dependencies returns the nodes that this one waits for.

@@ -2,6 +2,7 @@ package hipapi
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/rocgo/rocgo/amd"
 	"github.com/rocgo/rocgo/hipapi/graph"
@@ -97,14 +98,11 @@ func MemsetNode(dst Pointer, value byte, size int) NodeParams {
 // A single row needs no pitch.
 func Memset3DNode(dst Pitched, value uint32, elementSize int, e Extent) NodeParams {
 	return fillParams(dst.Ptr, func(d *Device) (c amd.Command, spec MemsetSpec, err error) {
-		if elementSize != 1 && elementSize != 2 && elementSize != 4 || e.Width%elementSize != 0 {
-			return c, spec, refuse(ErrInvalidValue, "elements of %d bytes are not of 1, 2 or 4, or do not fill rows of %d", elementSize, e.Width)
-		}
 		box := dst
 		if e.Height == 1 && e.Depth == 1 && box.Y == 0 && box.Z == 0 {
 			box.Pitch = max(box.Pitch, box.X+e.Width)
 		}
-		c, err = d.fill3DCommand(box, repeat(uint64(value)&(1<<(8*elementSize)-1), elementSize), e)
+		c, err = d.fillElementsCommand(box, value, elementSize, e)
 		return c, MemsetSpec{dst, value, elementSize, e}, err
 	})
 }
@@ -133,10 +131,27 @@ func CallbackNode(callback Callback) NodeParams {
 	}}
 }
 
+// ValuesNode writes and waits as [Stream.Values] does.
+func ValuesNode(ops ...ValueOp) NodeParams {
+	return NodeParams{kind: graph.Value, build: func(d *Device) (*graph.Work, error) {
+		c, err := d.valuesCommand(ops)
+		return d.commandWork(&c, ValuesSpec{slices.Clone(ops)}), err
+	}}
+}
+
+// checkNodeEvent refuses an event that the device's graphs cannot record or wait for.
+func (d *Device) checkNodeEvent(e *Event) error {
+	err := d.checkWaitable(e)
+	if err == nil && e.shared != nil {
+		err = refuse(ErrNotSupported, "a graph cannot use an event that has EventInterprocess")
+	}
+	return err
+}
+
 // EventRecordNode records an event at each launch.
 func EventRecordNode(e *Event) NodeParams {
 	return NodeParams{kind: graph.EventRecord, build: func(d *Device) (*graph.Work, error) {
-		if err := d.checkWaitable(e); err != nil {
+		if err := d.checkNodeEvent(e); err != nil {
 			return nil, err
 		}
 		return &graph.Work{Device: e.device.inGraphs, Event: (*eventOfNode)(e), Spec: EventSpec{e}}, nil
@@ -146,7 +161,7 @@ func EventRecordNode(e *Event) NodeParams {
 // EventWaitNode waits for the recording that an event has at each launch.
 func EventWaitNode(e *Event) NodeParams {
 	return NodeParams{kind: graph.EventWait, build: func(d *Device) (*graph.Work, error) {
-		return &graph.Work{Device: d.inGraphs, Event: (*eventOfNode)(e), Spec: EventSpec{e}}, d.checkWaitable(e)
+		return &graph.Work{Device: d.inGraphs, Event: (*eventOfNode)(e), Spec: EventSpec{e}}, d.checkNodeEvent(e)
 	}}
 }
 
@@ -164,7 +179,10 @@ func ChildGraphNode(child *Graph) NodeParams {
 // MemAllocNode allocates device memory, at the address that [Node.Ptr] gives, for
 // the nodes that depend on it. The memory is set aside when the node is made. If
 // no node frees it, it outlives the launch, and must be freed before the next.
-func MemAllocNode(size int) NodeParams {
+func MemAllocNode(size int) NodeParams { return SharedMemAllocNode(size) }
+
+// SharedMemAllocNode is [MemAllocNode] for memory that the kernels of peers can use too.
+func SharedMemAllocNode(size int, peers ...*Device) NodeParams {
 	return NodeParams{kind: graph.MemAlloc, build: func(d *Device) (*graph.Work, error) {
 		if size <= 0 {
 			return nil, refuse(ErrInvalidValue, "an allocation node needs a positive size, not %d", size)
@@ -173,7 +191,17 @@ func MemAllocNode(size int) NodeParams {
 		if err != nil {
 			return nil, err
 		}
-		return &graph.Work{Device: b.Device(), Block: b, Spec: specOfBlock(b)}, nil
+		w := &graph.Work{Device: b.Device(), Block: b, Spec: specOfBlock(b)}
+		for _, peer := range peers {
+			if err = d.checkPeer(peer); err == nil {
+				err = b.Share(peer.gpu)
+			}
+			if err != nil {
+				w.Discard()
+				return nil, err
+			}
+		}
+		return w, nil
 	}}
 }
 

@@ -35,6 +35,9 @@ type (
 	// ChildGraphSpec has the node's own copy of a graph. That can be edited, and goes with the node.
 	ChildGraphSpec struct{ Graph *Graph }
 
+	// ValuesSpec is a [NodeValue]. The caller must not change it.
+	ValuesSpec struct{ Ops []ValueOp }
+
 	// MemorySpec is a [NodeMemAlloc] or a [NodeMemFree].
 	MemorySpec struct {
 		Ptr  DevicePtr
@@ -48,6 +51,7 @@ func (MemsetSpec) nodeSpec()     {}
 func (HostSpec) nodeSpec()       {}
 func (EventSpec) nodeSpec()      {}
 func (ChildGraphSpec) nodeSpec() {}
+func (ValuesSpec) nodeSpec()     {}
 func (MemorySpec) nodeSpec()     {}
 
 // rowAt returns a pointer as the start of one row. It makes the pointer anew, or those of every

@@ -3,6 +3,7 @@ package hipapi
 import (
 	"sync/atomic"
 
+	"github.com/rocgo/rocgo/amd"
 	"github.com/rocgo/rocgo/hipapi/internal/pointers"
 	"github.com/rocgo/rocgo/roc"
 )
@@ -33,6 +34,7 @@ type allocation struct {
 
 	device  *Device
 	backing roc.Backing
+	pool    *Pool // nil unless it is from one
 	kind    AllocationType
 	flags   uint32 // as the program gave them
 
@@ -101,6 +103,15 @@ func (a *allocation) isHost() bool { return a.Span.Memory().Region().IsHost() }
 func (a *allocation) buffer() *roc.Buffer {
 	b, _ := a.backing.(*roc.Buffer)
 	return b
+}
+
+// ownBuffer is like buffer, but also looks into a pool's block.
+func (a *allocation) ownBuffer() *roc.Buffer {
+	if block, ok := a.backing.(*amd.Block); ok {
+		b, _ := block.Backing.(*roc.Buffer)
+		return b
+	}
+	return a.buffer()
 }
 
 // reservation returns nil unless the allocation is virtual memory.

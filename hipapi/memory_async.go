@@ -51,7 +51,9 @@ func (s *Stream) allocate(pool *Pool, size uint64) (DevicePtr, error) {
 		return 0, err
 	}
 	span, err := backing.Span().Slice(0, size)
-	return pool.device.newAllocation(AllocationAsync, backing, span).enter().ptr(), err
+	a := pool.device.newAllocation(AllocationAsync, backing, span)
+	a.pool = pool
+	return a.enter().ptr(), err
 }
 
 // FreeAsync frees the allocation that contains p, as [Device.Free] would, once the stream's

@@ -13,6 +13,8 @@ type PointerAttributes struct {
 	Flags uint32
 	// Label is from [Device.SetLabel].
 	Label string
+	// Pool is the one that has given the allocation, or nil.
+	Pool *Pool
 	// Ptr is the GPU's address for the pointer.
 	Ptr DevicePtr
 	// Host is the CPU's view from the pointer to the end, or nil for device memory.
@@ -27,7 +29,7 @@ func (d *Device) PointerGetAttributes(p Pointer) (attributes PointerAttributes, 
 			attributes.Device = int(LocationNone)
 			return nil
 		}
-		attributes = PointerAttributes{Type: a.kind, Device: a.device.index, Managed: a.managed != nil, Flags: a.flags, Ptr: addr}
+		attributes = PointerAttributes{Type: a.kind, Device: a.device.index, Managed: a.managed != nil, Flags: a.flags, Pool: a.pool, Ptr: addr}
 		attributes.ID, attributes.Label = d.runtime.allocations.ID(&a.Entry), a.label()
 		if a.isHost() {
 			attributes.Host = a.Span.Bytes()[addr-a.ptr():]

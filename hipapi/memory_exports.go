@@ -33,7 +33,7 @@ func (x *exports) offer(a *allocation) (offer, error) {
 	case a.Removed():
 		return o, refuse(ErrInvalidValue, "%v has been freed", a)
 	}
-	file, offset, err := a.buffer().Export(true)
+	file, offset, err := a.ownBuffer().Export(true)
 	if err != nil {
 		return o, err
 	}

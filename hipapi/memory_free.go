@@ -142,8 +142,8 @@ func (rt *Runtime) quiesce(ctx context.Context, match func(*Device) bool, cpuRea
 	return rt.context.Err()
 }
 
-// FreeAll frees what the device's Malloc calls, [Device.HostMalloc] and pools have given out,
-// as [Device.Free] does. It leaves the allocations for whose start keep, unless nil, is true.
+// FreeAll frees what the device's Malloc calls, [Device.HostMalloc], pools and malloc in kernels have
+// given out, as [Device.Free] does. It leaves the allocations for whose start keep, unless nil, is true.
 func (d *Device) FreeAll(ctx context.Context, keep func(DevicePtr) bool) error {
 	return d.callDespiteFault("FreeAll", func() error {
 		var own []*allocation
@@ -158,6 +158,9 @@ func (d *Device) FreeAll(ctx context.Context, keep func(DevicePtr) bool) error {
 				err = a.retire(ctx)
 			}
 		}
-		return err
+		if err != nil || d.gpu.Err() != nil {
+			return err
+		}
+		return d.gpu.ClearKernelHeap(ctx)
 	})
 }

@@ -99,6 +99,8 @@ const (
 	HostRegisterReadOnly HostRegisterFlags = 8
 	// HostRegisterCoarseGrained lets GPUs cache the memory, as with [AdviseSetCoarseGrain].
 	HostRegisterCoarseGrained HostRegisterFlags = 1 << 16
+	// HostRegisterManaged makes the memory take the advice and prefetches of [Device.MallocManaged].
+	HostRegisterManaged HostRegisterFlags = 1 << 17
 )
 
 // HostRegister pins a slice of the program's own, which then acts like memory from
@@ -113,7 +115,7 @@ func (d *Device) HostRegister(p HostPtr, flags HostRegisterFlags) error {
 	return d.call("HostRegister", func() error {
 		table := &d.runtime.allocations
 		existing, _, host, err := d.runtime.lookUp(p)
-		switch unknown := flags &^ (HostRegisterPortable | HostRegisterMapped | HostRegisterReadOnly | HostRegisterCoarseGrained); {
+		switch unknown := flags &^ (HostRegisterPortable | HostRegisterMapped | HostRegisterReadOnly | HostRegisterCoarseGrained | HostRegisterManaged); {
 		case err != nil:
 			return err
 		case unknown != 0:
@@ -135,6 +137,9 @@ func (d *Device) HostRegister(p HostPtr, flags HostRegisterFlags) error {
 		}
 		a := d.newAllocation(AllocationHostRegistered, buffer, buffer.Span())
 		a.Kind, a.flags, a.grain = pointers.Registered, uint32(flags), &grain{usual: coarse}
+		if flags&HostRegisterManaged != 0 {
+			a.managed = new(managedState)
+		}
 		if !table.Add(&a.Entry) {
 			err := refuse(ErrHostMemoryAlreadyRegistered, "a shorter slice, or one with other flags, is registered from the same byte")
 			return errors.Join(err, buffer.Free())

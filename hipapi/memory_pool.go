@@ -6,7 +6,7 @@ import (
 	"github.com/rocgo/rocgo/hsa"
 )
 
-// PoolLimits says how much idle memory a pool holds on to, in reserved bytes.
+// PoolLimits says how much memory a pool holds on to, in reserved bytes.
 type PoolLimits struct {
 	// MinCapacity is what [Device.Trim] leaves.
 	MinCapacity int
@@ -14,10 +14,12 @@ type PoolLimits struct {
 	// which suits a loop. With 0, as in HIP, each one hands the idle blocks to the
 	// device's cache (see [WithCacheSize]).
 	ReleaseThreshold int
+	// MaxSize, unless 0, is the most that the pool reserves. Beyond it an allocation is [ErrOutOfMemory].
+	MaxSize int
 }
 
 func (l PoolLimits) check() error {
-	if l.MinCapacity < 0 || l.ReleaseThreshold < 0 {
+	if l.MinCapacity < 0 || l.ReleaseThreshold < 0 || l.MaxSize < 0 {
 		return refuse(ErrInvalidValue, "a pool's limits cannot be negative: %+v", l)
 	}
 	return nil
@@ -62,23 +64,30 @@ type Pool struct {
 	inGraphs *graph.Pool
 }
 
-func (d *Device) newPool(region hsa.Region, limits PoolLimits) *Pool {
+func (d *Device) newPool(region hsa.Region, limits PoolLimits, shareable bool) *Pool {
 	config := PoolSettings{limits, reuseAll}.config()
-	config.Region = region
+	config.Region, config.Shareable = region, shareable
 	pool := d.device.NewPool(config)
 	return &Pool{d, pool, &graph.Pool{Pool: pool, Device: d.inGraphs, Directory: (*graphDirectory)(d.runtime)}}
 }
 
 func (s PoolSettings) config() amd.PoolConfig {
-	return amd.PoolConfig{MinCapacity: uint64(s.MinCapacity), ReleaseThreshold: uint64(s.ReleaseThreshold), Reuse: amd.Reuse(s.Reuse)}
+	return amd.PoolConfig{MinCapacity: uint64(s.MinCapacity), ReleaseThreshold: uint64(s.ReleaseThreshold), MaxSize: uint64(s.MaxSize), Reuse: amd.Reuse(s.Reuse)}
 }
 
 // NewPool returns an empty pool of device memory.
-func (d *Device) NewPool(limits PoolLimits) (p *Pool, err error) {
+func (d *Device) NewPool(limits PoolLimits) (*Pool, error) { return d.newDevicePool(limits, false) }
+
+// NewShareablePool is like [Device.NewPool], but the blocks are as those of [MallocShareable].
+func (d *Device) NewShareablePool(limits PoolLimits) (*Pool, error) {
+	return d.newDevicePool(limits, true)
+}
+
+func (d *Device) newDevicePool(limits PoolLimits, shareable bool) (p *Pool, err error) {
 	err = d.call("NewPool", func() error {
 		err := limits.check()
 		if err == nil {
-			p = d.newPool(hsa.VRAM, limits)
+			p = d.newPool(hsa.VRAM, limits, shareable)
 		}
 		return err
 	})
@@ -129,7 +138,7 @@ func (p *Pool) Destroy() error {
 func (p *Pool) Settings() (s PoolSettings, err error) {
 	err = p.call("Pool.Settings", func() error {
 		c := p.pool.Config()
-		s = PoolSettings{PoolLimits{int(c.MinCapacity), int(c.ReleaseThreshold)}, PoolReuse(c.Reuse)}
+		s = PoolSettings{PoolLimits{int(c.MinCapacity), int(c.ReleaseThreshold), int(c.MaxSize)}, PoolReuse(c.Reuse)}
 		return nil
 	})
 	return s, err

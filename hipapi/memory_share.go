@@ -11,9 +11,6 @@ import (
 	"github.com/rocgo/rocgo/roc"
 )
 
-// minExportSize is the size from which every allocation has a block of its own.
-const minExportSize = 2 << 20
-
 // An ExportScope says how much an export may expose. The driver shares only whole
 // blocks, and small allocations are carved from one.
 type ExportScope uint8
@@ -21,7 +18,7 @@ type ExportScope uint8
 // The scopes of an export.
 const (
 	// ExportAllocation exposes no other allocation. It needs one of 2 MiB or more,
-	// or one made with [MallocShareable].
+	// or one made with [MallocShareable] or by [Device.NewShareablePool].
 	ExportAllocation ExportScope = iota
 	// ExportWholeBlock takes any, and may expose 2 MiB of its neighbours, present
 	// and future, to whoever gets the export.
@@ -42,9 +39,9 @@ func (rt *Runtime) exportable(p DevicePtr, scope ExportScope) (*allocation, erro
 		return nil, err
 	case scope > ExportWholeBlock:
 		return nil, refuse(ErrInvalidValue, "unknown scope %d", scope)
-	case a.kind != AllocationDevice || a.isHost():
-		return nil, refuse(ErrInvalidValue, "only device memory from Malloc can be exported, and %v is not", p)
-	case scope == ExportAllocation && a.Span.Size() < minExportSize && MallocFlags(a.flags)&MallocShareable == 0:
+	case a.kind != AllocationDevice && a.kind != AllocationAsync || a.isHost() || a.ownBuffer() == nil:
+		return nil, refuse(ErrInvalidValue, "only device memory from Malloc or a pool can be exported, and %v is not", p)
+	case scope == ExportAllocation && a.ownBuffer().SharesBlock():
 		return nil, refuse(ErrInvalidValue, "the %d bytes at %v share a block with other allocations; allocate them with MallocShareable, or use ExportWholeBlock",
 			a.Span.Size(), a)
 	}
@@ -60,7 +57,7 @@ func (d *Device) ExportDMABuf(p DevicePtr, scope ExportScope) (buf DMABuf, err e
 		if err != nil {
 			return err
 		}
-		file, offset, err := a.buffer().Export(true)
+		file, offset, err := a.ownBuffer().Export(true)
 		if err == nil {
 			buf = DMABuf{file, int(offset), int(a.Span.Size())}
 		}
@@ -153,20 +150,25 @@ func (d *Device) IpcGetMemHandle(p DevicePtr, scope ExportScope) (handle IpcMemH
 // IpcOpenMemHandle maps the memory of another process, until [Device.CloseImport],
 // and returns what corresponds to the pointer that the handle was made of. The
 // processes order their work themselves, by synchronising and then telling each other.
-func (d *Device) IpcOpenMemHandle(handle IpcMemHandle) (p DevicePtr, err error) {
+func (d *Device) IpcOpenMemHandle(handle IpcMemHandle) (DevicePtr, error) {
+	return d.ipcOpen(handle, fdshare.Fetch)
+}
+
+// IpcOpenAnyMemHandle is like [Device.IpcOpenMemHandle], but also takes a handle of this process,
+// whose memory it maps a second time.
+func (d *Device) IpcOpenAnyMemHandle(handle IpcMemHandle) (DevicePtr, error) {
+	return d.ipcOpen(handle, fdshare.FetchAny)
+}
+
+func (d *Device) ipcOpen(handle IpcMemHandle, fetch func(fdshare.Name) (*os.File, error)) (p DevicePtr, err error) {
 	err = d.call("IpcOpenMemHandle", func() error {
 		h, err := parseHandle(handle)
 		if err != nil {
 			return err
 		}
-		file, err := fdshare.Fetch(h.Name)
-		switch {
-		case errors.Is(err, fdshare.ErrOwnOffer):
-			return refuse(ErrInvalidContext, "%w", err)
-		case errors.Is(err, fdshare.ErrGone), errors.Is(err, fdshare.ErrOtherUser):
-			return refuse(ErrInvalidHandle, "%w", err)
-		case err != nil:
-			return err
+		file, err := fetch(h.Name)
+		if err != nil {
+			return fetchError(err)
 		}
 		defer file.Close()
 		base, err := d.importDMABuf(DMABuf{file, int(h.Offset), int(h.Size)})
@@ -176,4 +178,14 @@ func (d *Device) IpcOpenMemHandle(handle IpcMemHandle) (p DevicePtr, err error) 
 		return err
 	})
 	return p, err
+}
+
+func fetchError(err error) error {
+	switch {
+	case errors.Is(err, fdshare.ErrOwnOffer):
+		return refuse(ErrInvalidContext, "%w", err)
+	case errors.Is(err, fdshare.ErrGone), errors.Is(err, fdshare.ErrOtherUser):
+		return refuse(ErrInvalidHandle, "%w", err)
+	}
+	return err
 }

@@ -3,6 +3,7 @@ package hipapi
 import (
 	"context"
 	"errors"
+	"os"
 
 	"github.com/rocgo/rocgo/roc"
 )
@@ -27,19 +28,75 @@ func (d *Device) MemCreate(size int) (p *PhysicalMemory, err error) {
 		}
 		memory, err := d.gpu.NewPhysical(uint64(size))
 		if err == nil {
-			p = &PhysicalMemory{d, memory}
+			p = d.runtime.adoptPhysical(memory)
 		}
 		return err
 	})
 	return p, err
 }
 
+func (rt *Runtime) adoptPhysical(memory *roc.Physical) *PhysicalMemory {
+	p := &PhysicalMemory{rt.deviceOf(memory.Device()), memory}
+	memory.Handle = p
+	return p
+}
+
+// Device returns the device whose memory it is.
+func (p *PhysicalMemory) Device() *Device {
+	if p == nil {
+		return nil
+	}
+	return p.device
+}
+
+// Size returns the memory's bytes.
+func (p *PhysicalMemory) Size() int {
+	if p.Device() == nil {
+		return 0
+	}
+	return int(p.memory.Size())
+}
+
 // Release gives the memory up. It lasts until its last mapping ends.
 func (p *PhysicalMemory) Release() error {
-	if p == nil {
-		return (*Device)(nil).call("PhysicalMemory.Release", nil)
-	}
-	return p.device.callDespiteFault("PhysicalMemory.Release", p.memory.Release)
+	return p.Device().callDespiteFault("PhysicalMemory.Release", func() error { return p.memory.Release() })
+}
+
+// Export returns a dma-buf for [Device.ImportPhysical] in another process. The caller closes the
+// file, which keeps the memory alive.
+func (p *PhysicalMemory) Export() (file *os.File, err error) {
+	err = p.Device().call("PhysicalMemory.Export", func() (err error) {
+		file, err = p.memory.Export()
+		return err
+	})
+	return file, err
+}
+
+// ImportPhysical returns the memory behind a dma-buf of an AMD GPU. The caller may close the file at once.
+func (d *Device) ImportPhysical(file *os.File) (p *PhysicalMemory, err error) {
+	err = d.call("ImportPhysical", func() error {
+		memory, err := d.gpu.ImportPhysical(file)
+		if err == nil {
+			p = d.runtime.adoptPhysical(memory)
+		}
+		return err
+	})
+	return p, err
+}
+
+// MemRetain returns the physical memory that is mapped at p, and the offset of p in it. The memory
+// then needs one more [PhysicalMemory.Release].
+func (d *Device) MemRetain(p DevicePtr) (physical *PhysicalMemory, offset int, err error) {
+	err = d.callDespiteFault("MemRetain", func() error {
+		return d.withReservation(p, func(_ *allocation, r *roc.Reservation) error {
+			memory, at, err := r.Retain(p.addr())
+			if err == nil {
+				physical, offset = memory.Handle.(*PhysicalMemory), int(at)
+			}
+			return err
+		})
+	})
+	return physical, offset, err
 }
 
 // MemAddressReserve returns addresses with no memory behind them. align is 0 or a

@@ -81,6 +81,15 @@ func (m *Module) Kernel(name string) (k *Kernel, err error) {
 	return k, err
 }
 
+// KernelNames returns the names of the module's kernels, sorted.
+func (m *Module) KernelNames() (names []string, err error) {
+	err = m.call("Module.KernelNames", func() error {
+		names = slices.Sorted(slices.Values(m.program.KernelNames()))
+		return nil
+	})
+	return names, err
+}
+
 // sample quotes the first few of some names.
 func sample(names []string) string {
 	const most = 8

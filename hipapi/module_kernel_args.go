@@ -85,6 +85,8 @@ func (p *param) address(d *Device, arg any) (DevicePtr, error) {
 		return 0, nil
 	case *Array:
 		return arg.argument(d)
+	case *Texture:
+		return arg.argument(d)
 	case HostPtr:
 		if arg.bytes == nil {
 			return 0, arg.err
@@ -108,7 +110,7 @@ func (p *param) accept(arg any) error {
 	t, size := reflect.TypeOf(arg), uintptr(p.end-p.offset)
 	switch {
 	case p.isPointer && !isBuffer(t):
-		return fmt.Errorf("expected a pointer (a DevicePtr, a *Buffer, an *Array, a HostPtr to pinned memory, or nil), got %v", t)
+		return fmt.Errorf("expected a pointer (a DevicePtr, a *Buffer, an *Array, a *Texture, a HostPtr to pinned memory, or nil), got %v", t)
 	case p.isPointer:
 	case t == nil || isBuffer(t) || t == reflect.TypeFor[DevicePtr]() || t == reflect.TypeFor[HostPtr]():
 		return fmt.Errorf("expected a value of %d bytes, got a pointer (%v)", size, t)

@@ -18,17 +18,18 @@ import (
 // A Runtime is the GPUs of a machine and all that has been made on them. Several
 // can be open at once, but none knows the handles or pointers of another.
 type Runtime struct {
-	options     options
-	context     *amd.Context
-	platform    *roc.Platform // nil until it is open
-	devices     []*Device
-	allocations pointers.Table[allocation]
-	exports     exports
-	wrappings   wrappings
-	peers       peerings
-	captures    graph.Captures
-	nearFaults  sync.Map // the *allocation nearest to each roc.Fault of a page, of which a device has only one
-	tracer      *tracer  // nil unless tracing
+	options      options
+	context      *amd.Context
+	platform     *roc.Platform // nil until it is open
+	devices      []*Device
+	allocations  pointers.Table[allocation]
+	exports      exports
+	sharedEvents sharedEvents
+	wrappings    wrappings
+	peers        peerings
+	captures     graph.Captures
+	nearFaults   sync.Map // the *allocation nearest to each roc.Fault of a page, of which a device has only one
+	tracer       *tracer  // nil unless tracing
 
 	launchBlocking bool // each launch waits for its kernel
 }
@@ -63,7 +64,10 @@ func Open(opts ...Option) (*Runtime, error) {
 }
 
 func (rt *Runtime) open() error {
-	config := amd.Config{Closed: rt.wrappings.close}
+	config := amd.Config{Closed: func() {
+		rt.wrappings.close()
+		rt.sharedEvents.close()
+	}}
 	var err error
 	if config.Platform, err = rt.options.platformConfig(); err != nil {
 		return err
@@ -128,6 +132,10 @@ func (rt *Runtime) Devices() []*Device {
 		return nil
 	}
 	return slices.Clone(rt.devices)
+}
+
+func (rt *Runtime) deviceOf(gpu *roc.Device) *Device {
+	return rt.devices[slices.IndexFunc(rt.devices, func(d *Device) bool { return d.gpu == gpu })]
 }
 
 // DefaultDevice returns the device that [WithDefaultDevice] chose.

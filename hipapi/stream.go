@@ -190,8 +190,7 @@ func (s *Stream) ownersWork(c *amd.Command) (after []amd.Event, err error) {
 		if !s.isNull() || memory == nil || memory.Region().IsHost() || memory.Device() == s.device.gpu {
 			continue
 		}
-		devices := s.device.runtime.devices
-		owner := devices[slices.IndexFunc(devices, func(d *Device) bool { return d.gpu == memory.Device() })]
+		owner := s.device.runtime.deviceOf(memory.Device())
 		if err := owner.null.checkOrder(); err != nil {
 			return nil, err
 		}

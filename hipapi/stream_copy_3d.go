@@ -165,11 +165,24 @@ func (d *Device) fill3DCommand(dst Pitched, pattern roc.Pattern, e Extent) (c am
 
 // Memset3DAsync is [Stream.MemsetAsync] for a box in two or three dimensions.
 func (s *Stream) Memset3DAsync(dst Pitched, value byte, e Extent) error {
+	return s.MemsetElements3DAsync(dst, uint32(value), 1, e)
+}
+
+// MemsetElements3DAsync is [Stream.Memset3DAsync] for elements of 1, 2 or 4 bytes, which get the low
+// bytes of value. The box's width is still in bytes, and must be whole elements.
+func (s *Stream) MemsetElements3DAsync(dst Pitched, value uint32, elementSize int, e Extent) error {
 	return s.call("Memset3DAsync", func() error {
-		c, err := s.device.fill3DCommand(dst, repeat(uint64(value), 1), e)
+		c, err := s.device.fillElementsCommand(dst, value, elementSize, e)
 		if err != nil {
 			return err
 		}
-		return s.add(graph.Memset, &c, func() NodeSpec { return MemsetSpec{dst, uint32(value), 1, e} })
+		return s.add(graph.Memset, &c, func() NodeSpec { return MemsetSpec{dst, value, elementSize, e} })
 	})
+}
+
+func (d *Device) fillElementsCommand(dst Pitched, value uint32, elementSize int, e Extent) (amd.Command, error) {
+	if elementSize != 1 && elementSize != 2 && elementSize != 4 || e.Width%elementSize != 0 {
+		return amd.Command{}, refuse(ErrInvalidValue, "elements of %d bytes are not of 1, 2 or 4, or do not fill rows of %d", elementSize, e.Width)
+	}
+	return d.fill3DCommand(dst, repeat(uint64(value)&(1<<(8*elementSize)-1), elementSize), e)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rocgo/rocgo/amd"
 	"github.com/rocgo/rocgo/hipapi/graph"
+	"github.com/rocgo/rocgo/hipapi/internal/fdshare"
 	"github.com/rocgo/rocgo/roc"
 )
 
@@ -21,6 +22,9 @@ const (
 	// EventDisableTiming rules out [Event.Since]. Recording then sends no packet
 	// where the stream already ends in a signal.
 	EventDisableTiming EventFlags = 2
+	// EventInterprocess allows [Event.IpcHandle], and needs EventDisableTiming. Such an event has a
+	// page and a descriptor until it is destroyed.
+	EventInterprocess EventFlags = 4
 )
 
 // An Event marks a point in a stream, for the host or other streams to wait for.
@@ -28,6 +32,7 @@ const (
 type Event struct {
 	device    *Device
 	flags     EventFlags
+	shared    *sharedEvent // nil without EventInterprocess
 	destroyed atomic.Bool
 
 	mu   sync.Mutex
@@ -42,6 +47,9 @@ type recording struct {
 	// anchor has the event of a graph's node. Recorded during a capture, it stands for a point instead.
 	anchor *amd.Anchor
 	point  *graph.Point
+	// number is that of a shared event's recording. If that is foreign, another process has made it.
+	number  recordingNumber
+	foreign bool
 }
 
 // reported notes that the program is told of a wait's result, and returns that.
@@ -56,13 +64,30 @@ func (r recording) reported(err error) error {
 // flags of 0 it takes the time. The collector frees one that is never destroyed.
 func (d *Device) NewEvent(flags EventFlags) (e *Event, err error) {
 	err = d.call("NewEvent", func() error {
-		if unknown := flags &^ (EventBlockingSync | EventDisableTiming); unknown != 0 {
+		if unknown := flags &^ (EventBlockingSync | EventDisableTiming | EventInterprocess); unknown != 0 {
 			return refuse(ErrInvalidValue, "unknown event flags %#x", uint32(unknown))
 		}
-		e = &Event{device: d, flags: flags}
-		return nil
+		shared, err := d.sharedPartOf(flags)
+		if err == nil {
+			e = &Event{device: d, flags: flags, shared: shared}
+		}
+		return err
 	})
 	return e, err
+}
+
+func (d *Device) sharedPartOf(flags EventFlags) (*sharedEvent, error) {
+	switch {
+	case flags&EventInterprocess == 0:
+		return nil, nil
+	case flags&EventDisableTiming == 0:
+		return nil, refuse(ErrInvalidValue, "EventInterprocess needs EventDisableTiming")
+	}
+	file, err := fdshare.NewPage()
+	if err != nil {
+		return nil, err
+	}
+	return d.openSharedEvent(file)
 }
 
 func (e *Event) check() error {
@@ -82,6 +107,11 @@ func (e *Event) load() (recording, error) {
 	e.mu.Lock()
 	r := e.last
 	e.mu.Unlock()
+	if e.shared != nil && r.point == nil {
+		if latest := e.shared.latest(); latest != r.number {
+			return recording{number: latest, foreign: true}, nil
+		}
+	}
 	if r.anchor != nil {
 		r.event = r.anchor.Event(r.queue)
 	}
@@ -117,8 +147,11 @@ func (e *Event) Destroy() error {
 		if err := e.check(); err != nil {
 			return err
 		}
-		e.destroyed.Store(true) // what it stands for stays, for a wait that is just starting
-		return nil
+		// What it stands for stays, for a wait that is just starting.
+		if wasDestroyed := e.destroyed.Swap(true); wasDestroyed || e.shared == nil {
+			return nil
+		}
+		return e.shared.destroy(&e.device.runtime.sharedEvents)
 	})
 }
 
@@ -166,6 +199,9 @@ func (e *Event) record(s *Stream) error {
 		r.stamp = s.newStamp()
 	}
 	err := s.checkOrder()
+	if err == nil && e.shared != nil {
+		r.number, err = e.shared.record(s)
+	}
 	if err != nil {
 		return err
 	}
@@ -204,12 +240,41 @@ func (s *Stream) WaitEvent(e *Event) error {
 		case err != nil:
 		case r.point != nil:
 			err = s.captures().Wait(&s.capture, r.point)
+		case s.capture.InCapture() && (r.foreign || !r.event.IsZero()):
+			err = s.captures().RefuseOutsideWait(&s.capture)
+		case r.foreign:
+			err = e.shared.holdUntil(s, r.number)
 		case !s.capture.InCapture():
 			_, err = s.join(r.event)
-		case !r.event.IsZero():
-			err = s.captures().RefuseOutsideWait(&s.capture)
 		}
 		return err
+	})
+}
+
+// RecordExternal is like [Event.Record], but in a capture it adds an [EventRecordNode], so that each
+// launch records the event for work outside the graph.
+func (e *Event) RecordExternal(s *Stream) error {
+	if s.check() != nil || !s.capture.InCapture() {
+		return e.Record(s)
+	}
+	return s.captureNode("Event.RecordExternal", EventRecordNode(e))
+}
+
+// WaitExternal is like [Stream.WaitEvent], but in a capture it adds an [EventWaitNode].
+func (s *Stream) WaitExternal(e *Event) error {
+	if s.check() != nil || !s.capture.InCapture() {
+		return s.WaitEvent(e)
+	}
+	return s.captureNode("WaitExternal", EventWaitNode(e))
+}
+
+func (s *Stream) captureNode(op string, params NodeParams) error {
+	return s.call(op, func() error {
+		w, err := params.work(s.device)
+		if err != nil {
+			return err
+		}
+		return s.captureWork(w)
 	})
 }
 
@@ -219,6 +284,11 @@ func (e *Event) Query() (done bool, err error) {
 		r, err := e.loadReal()
 		if err != nil {
 			return err
+		}
+		if r.foreign {
+			done = e.shared.isComplete(r.number)
+			e.device.runtime.platform.NoteForeignWrites()
+			return nil
 		}
 		status, err := r.event.Status()
 		done = err == nil && status == amd.Complete
@@ -234,6 +304,9 @@ func (e *Event) Synchronize(ctx context.Context) error {
 		r, err := e.loadReal()
 		if err != nil {
 			return err
+		}
+		if r.foreign {
+			return e.shared.await(ctx, e.device.runtime, r.number)
 		}
 		if e.flags&EventBlockingSync != 0 {
 			ctx = WithSpin(ctx, 0)

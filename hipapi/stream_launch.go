@@ -22,6 +22,10 @@ type LaunchConfig struct {
 	// LastBlock is the threads of the last block along each axis where that has fewer than Block, and
 	// else 0. The kernel must be built for it, as OpenCL's are, and HIP's with -fno-offload-uniform-block.
 	LastBlock Dim3
+	// Cooperative lets the blocks wait for each other, as at grid.sync(). All must fit on the device at
+	// once, or the error is [ErrCooperativeLaunchTooLarge]: see [Kernel.MaxActiveBlocks]. A device runs
+	// one such kernel at a time, on all its compute units.
+	Cooperative bool
 }
 
 // Cover returns the one-dimensional launch with the fewest blocks of blockSize
@@ -45,11 +49,12 @@ func (c *LaunchConfig) shape(stack uint32) (hsa.Shape, error) {
 		return hsa.Shape{}, refuse(ErrInvalidValue, "the last block %+v is negative, or larger than any block", *last)
 	}
 	return hsa.Shape{
-		Groups:     [3]uint32{uint32(g.X), uint32(g.Y), uint32(g.Z)},
-		GroupSize:  [3]uint32{uint32(b.X), uint32(b.Y), uint32(b.Z)},
-		LastGroup:  [3]uint16{uint16(last.X), uint16(last.Y), uint16(last.Z)},
-		DynamicLDS: uint32(c.SharedMem),
-		Stack:      stack,
+		Groups:      [3]uint32{uint32(g.X), uint32(g.Y), uint32(g.Z)},
+		GroupSize:   [3]uint32{uint32(b.X), uint32(b.Y), uint32(b.Z)},
+		LastGroup:   [3]uint16{uint16(last.X), uint16(last.Y), uint16(last.Z)},
+		DynamicLDS:  uint32(c.SharedMem),
+		Stack:       stack,
+		Cooperative: c.Cooperative,
 	}, nil
 }
 
@@ -57,8 +62,8 @@ func (c *LaunchConfig) shape(stack uint32) (hsa.Shape, error) {
 // copied before Launch returns.
 //
 // For a pointer pass a [DevicePtr], a [*Buffer], a [HostPtr] to pinned memory, or
-// nil, and for an image an [*Array]. For anything else pass a number, array or
-// struct of exactly the parameter's size, without Go pointers: a C int takes an
+// nil, and for an image an [*Array] or a [*Texture]. For anything else pass a number, array
+// or struct of exactly the parameter's size, without Go pointers: a C int takes an
 // int32. [Bytes] fits any parameter of its length, and one [Packed] stands for all.
 func (s *Stream) Launch(k *Kernel, config LaunchConfig, args ...any) error {
 	return s.call("Launch", func() error {

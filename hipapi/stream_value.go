@@ -1,6 +1,8 @@
 package hipapi
 
 import (
+	"slices"
+
 	"github.com/rocgo/rocgo/amd"
 	"github.com/rocgo/rocgo/hipapi/graph"
 	"github.com/rocgo/rocgo/roc"
@@ -21,22 +23,24 @@ const (
 // WriteValue32 enqueues one store to an aligned word of device or pinned memory.
 // Whoever sees the value also sees the stream's earlier work.
 func (s *Stream) WriteValue32(p Pointer, value uint32) error {
-	return s.writeValue(p, 4, uint64(value))
+	return s.addValues("WriteValue", ValueOp{Ptr: p, Size: 4, Value: uint64(value)})
 }
 
 // WriteValue64 is [Stream.WriteValue32] for 8 bytes.
-func (s *Stream) WriteValue64(p Pointer, value uint64) error { return s.writeValue(p, 8, value) }
+func (s *Stream) WriteValue64(p Pointer, value uint64) error {
+	return s.addValues("WriteValue", ValueOp{Ptr: p, Size: 8, Value: value})
+}
 
 // WaitValue32 holds the stream's later work until an aligned word of device or
 // pinned memory meets a condition. Other streams go on. The host looks at the word,
 // at least once a millisecond, so the condition has to last.
 func (s *Stream) WaitValue32(p Pointer, value uint32, condition WaitCondition, mask uint32) error {
-	return s.waitValue(p, 4, uint64(value), condition, uint64(mask))
+	return s.addValues("WaitValue", ValueOp{p, 4, uint64(value), true, condition, uint64(mask)})
 }
 
 // WaitValue64 is [Stream.WaitValue32] for 8 bytes.
 func (s *Stream) WaitValue64(p Pointer, value uint64, condition WaitCondition, mask uint64) error {
-	return s.waitValue(p, 8, value, condition, mask)
+	return s.addValues("WaitValue", ValueOp{p, 8, value, true, condition, mask})
 }
 
 func (d *Device) resolveWord(p Pointer, size int, access MemAccess) (roc.Span, error) {
@@ -47,39 +51,65 @@ func (d *Device) resolveWord(p Pointer, size int, access MemAccess) (roc.Span, e
 	return word, word.CheckWord()
 }
 
-func (s *Stream) writeValue(p Pointer, size int, value uint64) error {
-	return s.call("WriteValue", func() error {
-		word, err := s.device.resolveWord(p, size, MemAccessWrite)
+// A ValueOp is a write of a word or a wait for one, for [Stream.Values] and [ValuesNode].
+type ValueOp struct {
+	Ptr Pointer
+	// Size is 4 or 8 bytes.
+	Size  int
+	Value uint64
+	// Wait makes it as [Stream.WaitValue64], which alone has the rest.
+	Wait      bool
+	Condition WaitCondition
+	Mask      uint64
+}
+
+// Values enqueues writes and waits in order. If one is refused, none is enqueued.
+func (s *Stream) Values(ops ...ValueOp) error { return s.addValues("Values", ops...) }
+
+func (s *Stream) addValues(op string, ops ...ValueOp) error {
+	return s.call(op, func() error {
+		c, err := s.device.valuesCommand(ops)
 		if err != nil {
 			return err
 		}
-		if err := s.device.gpu.CheckWritable(word); err != nil {
-			return err
-		}
-		return s.add(graph.Value, new(amd.WriteValue(word, value)), nil)
+		return s.add(graph.Value, &c, func() NodeSpec { return ValuesSpec{slices.Clone(ops)} })
 	})
 }
 
-func (s *Stream) waitValue(p Pointer, size int, value uint64, condition WaitCondition, mask uint64) error {
-	return s.call("WaitValue", func() error {
-		word, err := s.device.resolveWord(p, size, MemAccessRead)
-		if err != nil {
-			return err
+func (d *Device) valuesCommand(ops []ValueOp) (c amd.Command, err error) {
+	if len(ops) == 1 {
+		return d.valueCommand(ops[0])
+	}
+	steps := make([]amd.Command, len(ops))
+	for i := 0; i < len(ops) && err == nil; i++ {
+		steps[i], err = d.valueCommand(ops[i])
+	}
+	return amd.Sequence(steps), err
+}
+
+func (d *Device) valueCommand(op ValueOp) (amd.Command, error) {
+	if !op.Wait {
+		word, err := d.resolveWord(op.Ptr, op.Size, MemAccessWrite)
+		if err == nil {
+			err = d.gpu.CheckWritable(word)
 		}
-		if condition > WaitNor {
-			return refuse(ErrInvalidValue, "unknown condition %d", condition)
+		return amd.WriteValue(word, op.Value), err
+	}
+	word, err := d.resolveWord(op.Ptr, op.Size, MemAccessRead)
+	if err == nil && op.Condition > WaitNor {
+		err = refuse(ErrInvalidValue, "unknown condition %d", op.Condition)
+	}
+	value, condition, mask := op.Value, op.Condition, op.Mask
+	return amd.AwaitValue(word, func(word uint64) bool {
+		word &= mask
+		switch condition {
+		case WaitGreaterOrEqual:
+			return word >= value
+		case WaitEqual:
+			return word == value
+		case WaitAnd:
+			return word&value != 0
 		}
-		c := amd.AwaitValue(word, func(word uint64) bool {
-			switch word &= mask; condition {
-			case WaitGreaterOrEqual:
-				return word >= value
-			case WaitEqual:
-				return word == value
-			case WaitAnd:
-				return word&value != 0
-			}
-			return ^(word|value)&mask != 0
-		})
-		return s.add(graph.Value, &c, nil)
-	})
+		return ^(word|value)&mask != 0
+	}), err
 }

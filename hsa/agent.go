@@ -36,6 +36,8 @@ type Agent struct {
 	holdsGPU bool   // from start to release
 	forget   func() // ends Anticipate; may be nil
 
+	allocator Allocator
+
 	owner    Owner
 	domain   atomic.Pointer[Domain] // replaced under startMu and the monitor's lock
 	visitors atomic.Int32           // goroutines between Enter and Leave

@@ -3,6 +3,7 @@ package hsa
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"syscall"
 
@@ -268,9 +269,13 @@ func (q *ComputeQueue) inactiveFault(inactive uint64) *Fault {
 }
 
 // explained prefers the driver's own reason, which is that it cannot do what the work asks.
+// It gives a trap the message of the assert that has led to it.
 func (q *ComputeQueue) explained(f *Fault) *Fault {
 	if reason := q.queue.StopReason(); reason != "" {
 		return &Fault{Kind: UnsupportedCall, Reason: reason}
+	}
+	if h := q.hostcalls.Load(); h != nil && f.Kind == Trap && h.buffer.FailedAssert() != "" {
+		f.Reason = fmt.Sprintf("the kernel failed an assert: %.500q", strings.TrimSpace(h.buffer.FailedAssert()))
 	}
 	return f
 }

@@ -3,6 +3,7 @@ package hsa
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 )
 
@@ -28,7 +29,21 @@ type Shape struct {
 	// Stack is the private memory per work-item for a kernel whose need the
 	// compiler could not bound. Other kernels ignore it.
 	Stack uint32
+	// Cooperative says that the workgroups wait for each other, so all must be resident at once.
+	Cooperative bool
 }
+
+// GroupCount returns the workgroups of the grid, or the largest number if there are more.
+func (s *Shape) GroupCount() uint64 {
+	overflow, count := bits.Mul64(uint64(s.Groups[0])*uint64(s.Groups[1]), uint64(s.Groups[2]))
+	if overflow != 0 {
+		return math.MaxUint64
+	}
+	return count
+}
+
+// GroupItems returns the work-items in a whole workgroup of a valid shape.
+func (s *Shape) GroupItems() uint32 { return s.GroupSize[0] * s.GroupSize[1] * s.GroupSize[2] }
 
 func (s *Shape) wholeGroups(axis int) uint32 {
 	return s.Groups[axis] - min(uint32(s.LastGroup[axis]), 1)
@@ -107,6 +122,8 @@ func (k *Kernel) check(s *Shape) (private uint32, err error) {
 		err = fmt.Errorf("%w: a block of %d threads, and it is compiled for at most %d", ErrKernelLimit, items, info.MaxGroupSize)
 	case info.RequiredGroupSize != [3]uint32{} && info.RequiredGroupSize != s.GroupSize:
 		err = fmt.Errorf("%w: a block of %v threads, and it is compiled for %v", ErrKernelLimit, s.GroupSize, info.RequiredGroupSize)
+	case s.Cooperative && k.checkResident(s) != nil:
+		err = k.checkResident(s)
 	case lds > maxLDS:
 		err = fmt.Errorf("%w: %d static and %d dynamic bytes of shared memory (LDS), and the most is %d", ErrDeviceLimit, info.LDSSize, s.DynamicLDS, maxLDS)
 	case uint64(private)*uint64(info.WaveSize) > maxWaveScratch:
@@ -117,6 +134,9 @@ func (k *Kernel) check(s *Shape) (private uint32, err error) {
 
 // Kernel returns the kernel of the last successful Set.
 func (d *Dispatch) Kernel() *Kernel { return d.kernel }
+
+// Shape returns that of the last successful Set.
+func (d *Dispatch) Shape() *Shape { return &d.shape }
 
 // Args returns the argument block, laid out as the kernel's metadata says.
 func (d *Dispatch) Args() []byte { return d.args }

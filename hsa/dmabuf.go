@@ -35,32 +35,39 @@ func (b *Block) Exported() bool { return b.exported.Load() }
 // [ErrNoPeerAccess], and memory with a tiled layout is unsupported.
 func (a *Agent) Import(fd kfd.FD) (*Block, error) {
 	return a.newBlock(false, func(driver *kfd.Process) (*Block, error) {
-		info, err := driver.DMABufInfo(fd)
-		if err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrNotDMABuf, err)
+		m := &mapping{driver: driver}
+		size, err := m.describeImport(fd)
+		if err == nil {
+			err = a.createWithSlack(m, size, func() error { return m.importObject(fd) }, func() error { return noPath(m.mapOnGPU(a.node.GPUID)) })
 		}
-		// Only its owner gets the memory itself from the driver (amdgpu_gem_prime_import).
-		owner, err := driver.AcquireOwner(info)
-		if err != nil {
-			return nil, fmt.Errorf("the dma-buf's own GPU: %w", err)
-		}
-		swizzle, err := owner.Swizzle(fd)
-		if err != nil {
-			return nil, err
-		}
-		if swizzle != 0 {
-			return nil, fmt.Errorf("%w: the dma-buf is tiled, in swizzle mode %d; its maker must ask for a linear layout", errors.ErrUnsupported, swizzle)
-		}
-		m := &mapping{driver: driver, gpu: owner, flags: kfd.MemFlags{Kind: info.Kind}}
-		err = a.createWithSlack(m, info.Size, func() (err error) {
-			m.object.Handle, err = owner.ImportDMABuf(m.addr, fd)
-			return err
-		}, func() error { return noPath(m.mapOnGPU(a.node.GPUID)) })
 		if err != nil {
 			return nil, err
 		}
 		return m.block(), nil
 	})
+}
+
+// describeImport gives the mapping the owner and the kind of a dma-buf.
+func (m *mapping) describeImport(fd kfd.FD) (size uint64, err error) {
+	info, err := m.driver.DMABufInfo(fd)
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", ErrNotDMABuf, err)
+	}
+	// Only its owner gets the memory itself from the driver (amdgpu_gem_prime_import).
+	if m.gpu, err = m.driver.AcquireOwner(info); err != nil {
+		return 0, fmt.Errorf("the dma-buf's own GPU: %w", err)
+	}
+	swizzle, err := m.gpu.Swizzle(fd)
+	if err == nil && swizzle != 0 {
+		err = fmt.Errorf("%w: the dma-buf is tiled, in swizzle mode %d; its maker must ask for a linear layout", errors.ErrUnsupported, swizzle)
+	}
+	m.flags = kfd.MemFlags{Kind: info.Kind}
+	return info.Size, err
+}
+
+func (m *mapping) importObject(fd kfd.FD) (err error) {
+	m.object.Handle, err = m.gpu.ImportDMABuf(m.addr, fd)
+	return err
 }
 
 // IsOwnVRAM reports whether the block is VRAM of the agent that made or imported it.

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rocgo/rocgo/hsa/codeobj"
+	"github.com/rocgo/rocgo/hsa/internal/hostcall"
 	"github.com/rocgo/rocgo/kfd"
 )
 
@@ -14,6 +15,8 @@ type Executable struct {
 	agent    *Agent
 	kernels  []codeobj.Kernel // and nothing else of the object, which points into its file
 	base     kfd.Addr
+	heap     kfd.Addr
+	formats  hostcall.Formats
 	unloaded atomic.Bool
 }
 
@@ -28,8 +31,11 @@ func (a *Agent) Link(object *codeobj.Object, base kfd.Addr) (*Executable, []byte
 	if err != nil {
 		return nil, nil, err
 	}
-	return &Executable{agent: a, kernels: object.Kernels, base: base}, image, nil
+	return &Executable{agent: a, kernels: object.Kernels, base: base, formats: hostcall.ParseFormats(object.PrintfFormats)}, image, nil
 }
+
+// SetHeap gives the address of the state of malloc to the kernels that are prepared afterwards.
+func (e *Executable) SetHeap(addr kfd.Addr) { e.heap = addr }
 
 // Invalidate makes [Kernel.Err] fail for all the executable's kernels, before
 // its memory is given up.
@@ -43,7 +49,10 @@ type Kernel struct {
 	hidden     []hiddenArg
 
 	// The offsets of the hidden arguments that depend on the queue, or -1.
-	queuePointer, hostcallPointer, heapPointer int
+	queuePointer, hostcallPointer int
+	// pointers are the hidden addresses that are the same for every launch.
+	pointers       []hiddenPointer
+	printsToBuffer bool
 }
 
 // Kernel prepares one of the code object's kernels, given by its index. The work
@@ -60,6 +69,9 @@ func (e *Executable) Kernel(index int) (*Kernel, error) {
 
 // Info returns the kernel's metadata. The caller must not change it.
 func (k *Kernel) Info() *codeobj.Kernel { return k.info }
+
+// PrintsToBuffer reports whether each launch needs a [codeobj.HiddenPrintfBuffer].
+func (k *Kernel) PrintsToBuffer() bool { return k.printsToBuffer }
 
 // Contains reports whether an instruction is in the kernel's own code, and not in a function that it calls.
 func (k *Kernel) Contains(pc kfd.Addr) bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rocgo/rocgo/hsa/codeobj"
+	"github.com/rocgo/rocgo/kfd"
 )
 
 // hiddenKinds lists the hidden arguments that depend on the launch or the GPU,
@@ -37,8 +38,13 @@ type hiddenArg struct {
 	short  bool // 16 bits, not 32
 }
 
+type hiddenPointer struct {
+	offset uint32
+	addr   kfd.Addr
+}
+
 func (k *Kernel) planHiddenArgs() {
-	k.queuePointer, k.hostcallPointer, k.heapPointer = -1, -1, -1
+	k.queuePointer, k.hostcallPointer = -1, -1
 	for _, arg := range k.info.Hidden {
 		switch {
 		case arg.Size != 8:
@@ -46,8 +52,12 @@ func (k *Kernel) planHiddenArgs() {
 			k.queuePointer = int(arg.Offset)
 		case arg.Kind == codeobj.HiddenHostcallBuffer && k.Agent().HasHostcalls():
 			k.hostcallPointer = int(arg.Offset)
+		case arg.Kind == codeobj.HiddenHostcallBuffer:
+			k.pointers = append(k.pointers, hiddenPointer{arg.Offset, noHostcalls})
 		case arg.Kind == codeobj.HiddenHeap:
-			k.heapPointer = int(arg.Offset)
+			k.pointers = append(k.pointers, hiddenPointer{arg.Offset, k.executable.heap})
+		case arg.Kind == codeobj.HiddenPrintfBuffer:
+			k.printsToBuffer = true
 		}
 		if i := slices.Index(hiddenKinds[:], arg.Kind); i >= 0 && arg.Size >= 2 {
 			k.hidden = append(k.hidden, hiddenArg{offset: arg.Offset, value: uint8(i), short: arg.Size < 4})
@@ -56,6 +66,9 @@ func (k *Kernel) planHiddenArgs() {
 }
 
 func (k *Kernel) putHiddenArgs(args []byte, s *Shape) {
+	for _, p := range k.pointers {
+		binary.LittleEndian.PutUint64(args[p.offset:], uint64(p.addr))
+	}
 	values := k.hiddenValues(s)
 	for _, arg := range k.hidden {
 		if arg.short {
@@ -64,4 +77,15 @@ func (k *Kernel) putHiddenArgs(args []byte, s *Shape) {
 			binary.LittleEndian.PutUint32(args[arg.offset:], values[arg.value])
 		}
 	}
+}
+
+// WithPointer returns a copy of the dispatch with an address in a hidden argument, if the kernel has that.
+func (d *Dispatch) WithPointer(kind codeobj.ArgKind, addr kfd.Addr) *Dispatch {
+	c := d.Clone()
+	for _, arg := range d.kernel.info.Hidden {
+		if arg.Kind == kind {
+			binary.LittleEndian.PutUint64(c.args[arg.Offset:], uint64(addr))
+		}
+	}
+	return c
 }

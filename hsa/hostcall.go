@@ -16,12 +16,12 @@ import (
 // The layout of a queue's hostcall memory.
 const (
 	hostcallDoorbell = 0
-	// The heap stays empty, so that the device library's first malloc asks the
-	// host for memory, which refuses by name. A null heap would be a page fault.
-	hostcallHeap     = 4096
-	hostcallHeapSize = 128 << 10 // ROCclr's HeapBufferSize
-	hostcallBuffer   = hostcallHeap + hostcallHeapSize
+	hostcallBuffer   = 4096
 )
+
+// noHostcalls is the buffer's address on a host that cannot have one. It lies outside every
+// aperture, so a call is a memory violation. Unlike a page fault at null, a process survives that.
+const noHostcalls = 1 << 62
 
 // hostcalls serves the kernels of one queue. Waves raise the monitor's attention
 // event, and it starts a goroutine that lives until none is waiting: a slow writer
@@ -39,6 +39,17 @@ type hostcalls struct {
 // stands for that stream of the process. Writes never overlap, and [System.Close]
 // waits for them.
 func (s *System) SetKernelOutput(stdout, stderr io.Writer) { s.output.Set(stdout, stderr) }
+
+// An Allocator serves the malloc and free of kernels.
+type Allocator = hostcall.Allocator
+
+// SetAllocator must come before the agent is used. Without one, those calls are [UnsupportedCall].
+func (a *Agent) SetAllocator(allocator Allocator) { a.allocator = allocator }
+
+// PrintRecords prints what a kernel that [Kernel.PrintsToBuffer] has left there.
+func (k *Kernel) PrintRecords(records []byte) {
+	k.Agent().system.output.PrintRecords(k.executable.formats, records)
+}
 
 // HasHostcalls reports whether kernels can call printf and assert. The device
 // library does so with atomics on host memory, which some PCIe hosts lack.
@@ -71,16 +82,13 @@ func (q *ComputeQueue) serveHostcalls(d *Dispatch) error {
 	}
 	memory := block.Bytes()
 	initSignal(memory[hostcallDoorbell:], a.monitor.attention)
-	buffer := hostcall.New(memory[hostcallBuffer:], waves, block.Addr()+hostcallDoorbell, &a.system.output)
+	buffer := hostcall.New(memory[hostcallBuffer:], waves, block.Addr()+hostcallDoorbell, &a.system.output, a.allocator)
 	q.hostcalls.Store(&hostcalls{queue: q, base: block.Addr(), buffer: buffer})
 	return nil
 }
 
 func (h *hostcalls) putArgs(k *Kernel, args []byte) {
 	binary.LittleEndian.PutUint64(args[k.hostcallPointer:], uint64(h.base+hostcallBuffer))
-	if k.heapPointer >= 0 {
-		binary.LittleEndian.PutUint64(args[k.heapPointer:], uint64(h.base+hostcallHeap))
-	}
 }
 
 // notice has waiting waves served. Only the monitor calls it.

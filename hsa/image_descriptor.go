@@ -119,7 +119,11 @@ func (a *Agent) ImageDescriptor(s ImageShape, l Pitch, base kfd.Addr) ([]byte, e
 }
 
 // describe gives the bits of ROCr's PopulateImageSrd.
-func (u *imageUnit) describe(s ImageShape, l Pitch, base kfd.Addr) (d descriptor, err error) {
+func (u *imageUnit) describe(s ImageShape, l Pitch, base kfd.Addr) (descriptor, error) {
+	return u.describeAs(s.Format.Type.row(), s, l, base)
+}
+
+func (u *imageUnit) describeAs(row *channelRow, s ImageShape, l Pitch, base kfd.Addr) (d descriptor, err error) {
 	if l, _, err = s.Lay(l); err != nil {
 		return d, err
 	}
@@ -133,7 +137,7 @@ func (u *imageUnit) describe(s ImageShape, l Pitch, base kfd.Addr) (d descriptor
 	if base%alignment != 0 {
 		return d, fmt.Errorf("%w: the address %#x is not a multiple of %d", ErrImageLayout, uint64(base), uint64(alignment))
 	}
-	row, order := s.Format.Type.row(), channelOrders[s.Format.column()]
+	order := channelOrders[s.Format.column()]
 	d.set(fields.code, uint64(u.codes(row)[s.Format.column()]))
 	d.set(fields.number, uint64(row.number))
 	d.set(fields.level, 1)

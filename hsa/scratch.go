@@ -34,7 +34,9 @@ type scratchArea struct {
 // is allocated earlier, by the writer of that dispatch, who can be told of a
 // shortage. The monitor then only has to install it.
 type scratch struct {
-	promised uint64 // bytes per wave; only the queue's writer uses it
+	// Only the queue's writer uses these.
+	promised      uint64 // bytes per wave
+	promisedWaves uint64
 
 	mu              sync.Mutex
 	installed, next scratchArea
@@ -62,7 +64,7 @@ func (q *ComputeQueue) growScratch(d *Dispatch) error {
 	s := &q.scratch
 	s.mu.Lock()
 	unused := s.next.block
-	s.next, s.promised = area, area.waveBytes
+	s.next, s.promised, s.promisedWaves = area, area.waveBytes, area.waves
 	s.mu.Unlock()
 	// Once the firmware is past this and stalls, no wave uses the old area.
 	q.Barrier(nil, ScopeNone, nil)

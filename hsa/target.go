@@ -26,7 +26,8 @@ type traits struct {
 	sdmaPitchBit      uint // where a sub-window's pitch starts; it ends with the word
 	sdmaMinSubmission int  // bytes
 
-	images *imageUnit // nil without image hardware
+	images        *imageUnit // nil without image hardware
+	noSliceFilter bool       // as HIP's ihipCreateTextureObject has it
 
 	// Occupancy, per SIMD. VGPRs count for the native wave size.
 	wavesPerSIMD, vgprs, vgprGranule uint32
@@ -65,7 +66,7 @@ func gfx900() traits {
 func gfx90a() traits {
 	t := gfx9()
 	t.vgprs, t.vgprGranule = 512, 8
-	t.sdma0Inbound = true
+	t.sdma0Inbound, t.noSliceFilter = true, true
 	return t
 }
 

@@ -3,6 +3,7 @@ package hsa
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rocgo/rocgo/kfd"
 )
@@ -61,16 +62,53 @@ type Physical struct {
 // AllocatePhysical returns size bytes, a whole number of pages, which the caller ends
 // with [Physical.Free]. It is unsupported without [kfd.FeatureGEM].
 func (a *Agent) AllocatePhysical(size uint64) (*Physical, error) {
+	return a.newPhysical(func(m *mapping) error {
+		m.gpu, m.flags = a.gpu.GPU, a.flagsOf(VRAM)
+		_, err := m.create(size, m.allocate)
+		return err
+	})
+}
+
+// ImportPhysical is like [Agent.AllocatePhysical] for the memory behind a dma-buf descriptor, which
+// the caller may then close.
+func (a *Agent) ImportPhysical(fd kfd.FD) (*Physical, error) {
+	return a.newPhysical(func(m *mapping) error {
+		size, err := m.describeImport(fd)
+		if err == nil {
+			_, err = m.create(size, func() error { return m.importObject(fd) })
+		}
+		return err
+	})
+}
+
+// Export returns a dma-buf descriptor, which the caller must close.
+func (p *Physical) Export() (kfd.FD, error) {
+	p.block.system.mu.Lock()
+	defer p.block.system.mu.Unlock()
+	if p.memory.object.Handle == 0 {
+		return kfd.NoFD, errPhysicalFreed
+	}
+	return p.memory.driver.ExportDMABuf(p.memory.object.Handle)
+}
+
+var errPhysicalFreed = fmt.Errorf("the physical memory is freed: %w", ErrClosed)
+
+// Size returns the memory's bytes.
+func (p *Physical) Size() uint64 { return p.block.size }
+
+// Owner returns the GPU whose memory it is.
+func (p *Physical) Owner() kfd.GPUID { return p.memory.gpu.ID() }
+
+func (a *Agent) newPhysical(create func(*mapping) error) (*Physical, error) {
 	if version := a.DriverVersion(); !version.Has(kfd.FeatureGEM) {
 		return nil, fmt.Errorf("%w: virtual memory management needs KFD 1.15, and the driver has %v", errors.ErrUnsupported, version)
 	}
 	p := &Physical{handles: make(map[*kfd.GPU]kfd.GEMHandle)}
 	var err error
 	p.block, err = a.newBlock(false, func(driver *kfd.Process) (*Block, error) {
-		m := &mapping{driver: driver, gpu: a.gpu.GPU, flags: a.flagsOf(VRAM)}
-		p.memory = m
-		_, err := m.create(size, m.allocate)
-		return &Block{backing: p, size: m.size}, err
+		p.memory = &mapping{driver: driver}
+		err := create(p.memory)
+		return &Block{backing: p, size: p.memory.size}, err
 	})
 	if err != nil {
 		return nil, err
@@ -107,7 +145,7 @@ func (p *Physical) withHandle(a *Agent, use func(kfd.GEMHandle) error) (err erro
 	a.system.mu.Lock()
 	defer a.system.mu.Unlock()
 	if p.memory.object.Handle == 0 {
-		return fmt.Errorf("the physical memory is freed: %w", ErrClosed)
+		return errPhysicalFreed
 	}
 	h, ok := p.handles[a.gpu.GPU]
 	if !ok {
@@ -120,8 +158,8 @@ func (p *Physical) withHandle(a *Agent, use func(kfd.GEMHandle) error) (err erro
 
 // open needs a descriptor only for the moment, so their limit does not bound the pieces.
 func (p *Physical) open(a *Agent) (kfd.GEMHandle, error) {
-	driver, owner := p.memory.driver, p.block.agent.node
-	if a.node != owner && owner.HiveID != 0 && a.node.HiveID == owner.HiveID && !driver.OpensGEMOverXGMI() {
+	driver := p.memory.driver
+	if a.node.GPUID != p.Owner() && a.sharesHiveWith(p.Owner()) && !driver.OpensGEMOverXGMI() {
 		return 0, fmt.Errorf("%w: Linux's driver of KFD %v cannot map virtual memory over xGMI", ErrNoPeerAccess, driver.Version())
 	}
 	fd, err := driver.ExportDMABuf(p.memory.object.Handle)
@@ -133,6 +171,13 @@ func (p *Physical) open(a *Agent) (kfd.GEMHandle, error) {
 		p.handles[a.gpu.GPU] = h
 	}
 	return h, errors.Join(err, driver.CloseFD(fd))
+}
+
+// sharesHiveWith takes a GPU that is hidden for one of the agent's hive.
+func (a *Agent) sharesHiveWith(gpu kfd.GPUID) bool {
+	return a.node.HiveID != 0 && !slices.ContainsFunc(a.system.agents, func(other *Agent) bool {
+		return other.node.GPUID == gpu && other.node.HiveID != a.node.HiveID
+	})
 }
 
 // Free ends all mappings and returns the memory.

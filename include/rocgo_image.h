@@ -48,6 +48,19 @@ ROCGO_IMAGE_INTRINSICS(1darray, u32, u32)
 ROCGO_IMAGE_INTRINSICS(2darray, u32, u32, u32)
 #undef ROCGO_IMAGE_INTRINSICS
 
+#define ROCGO_SAMPLE_INTRINSIC(dim, ...)                                                      \
+  __device__ Data sample_##dim(u32 channels, __VA_ARGS__, Resource, Texel<i32>, bool, u32, u32) \
+      __asm("llvm.amdgcn.image.sample." #dim ".v4f32.f32.v8i32.v4i32");
+ROCGO_SAMPLE_INTRINSIC(1d, float)
+ROCGO_SAMPLE_INTRINSIC(2d, float, float)
+ROCGO_SAMPLE_INTRINSIC(3d, float, float, float)
+ROCGO_SAMPLE_INTRINSIC(1darray, float, float)
+ROCGO_SAMPLE_INTRINSIC(2darray, float, float, float)
+#undef ROCGO_SAMPLE_INTRINSIC
+
+// A texture's sampler follows its image.
+ROCGO_FN Texel<i32> sampler(ImageHandle texture) { return texture[1].resource[0]; }
+
 __device__ Data load_buffer(Texel<i32>, u32 index, u32, u32, u32) __asm("llvm.amdgcn.struct.buffer.load.format.v4f32");
 __device__ void store_buffer(Data, Texel<i32>, u32 index, u32, u32, u32) __asm("llvm.amdgcn.struct.buffer.store.format.v4f32");
 
@@ -80,6 +93,22 @@ ROCGO_IMAGE(Image3D, 3d, (u32 x, u32 y, u32 z), (x, y, z))
 ROCGO_IMAGE(Image1DLayered, 1darray, (u32 x, u32 layer), (x, layer))
 ROCGO_IMAGE(Image2DLayered, 2darray, (u32 x, u32 y, u32 layer), (x, y, layer))
 #undef ROCGO_IMAGE
+
+// These take a texture. One over a buffer is read as an Image1DBuffer.
+#define ROCGO_TEXTURE(Name, dim, parameters, coordinates)                                                             \
+  template <class T> struct Name {                                                                                    \
+    ImageHandle handle;                                                                                               \
+    __device__ Texel<T> sample(ROCGO_LIST parameters) const {                                                         \
+      using namespace intrinsic;                                                                                      \
+      return (Texel<T>)sample_##dim(all_channels, ROCGO_LIST coordinates, resource(handle), sampler(handle), 0, 0, 0); \
+    }                                                                                                                 \
+  };
+ROCGO_TEXTURE(Texture1D, 1d, (float x), (x))
+ROCGO_TEXTURE(Texture2D, 2d, (float x, float y), (x, y))
+ROCGO_TEXTURE(Texture3D, 3d, (float x, float y, float z), (x, y, z))
+ROCGO_TEXTURE(Texture1DLayered, 1darray, (float x, u32 layer), (x, layer))
+ROCGO_TEXTURE(Texture2DLayered, 2darray, (float x, float y, u32 layer), (x, y, layer))
+#undef ROCGO_TEXTURE
 #undef ROCGO_LIST
 
 template <class T> struct Image1DBuffer {

@@ -90,6 +90,15 @@ type Link struct {
 	NoPeerDMA                bool
 }
 
+// Hops counts the steps of the path, by the weight that the kernel gives each (kfd_crat.h).
+func (l Link) Hops() int {
+	step := uint32(20)
+	if l.Type == LinkXGMI {
+		step = 15
+	}
+	return int(max(l.Weight/step, 1))
+}
+
 // LinkType is the bus of a link.
 type LinkType uint32
 

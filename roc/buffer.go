@@ -35,6 +35,11 @@ func (d *Device) NewBufferContext(ctx context.Context, region hsa.Region, size u
 	return d.newBuffer(ctx, region, size, 0)
 }
 
+// NewSoleBufferContext is that for [Device.NewSoleBuffer].
+func (d *Device) NewSoleBufferContext(ctx context.Context, region hsa.Region, size uint64) (*Buffer, error) {
+	return d.newBuffer(ctx, region, size, granuleSize)
+}
+
 // NewSoleBuffer is like [Device.NewBuffer], but the buffer has a block to itself,
 // aligned to align: 0 or a power of two up to 2 MiB.
 func (d *Device) NewSoleBuffer(region hsa.Region, size, align uint64) (*Buffer, error) {
@@ -170,15 +175,8 @@ func (d *Device) PinCoarseGrained(host []byte, readOnly bool) (*Buffer, error) {
 // Import makes a buffer of size bytes from offset on in a dma-buf, which the
 // caller may then close.
 func (d *Device) Import(file *os.File, offset, size uint64) (*Buffer, error) {
-	b, err := d.bufferOver(KindInterop, offset, size, func() (block *hsa.Block, err error) {
-		raw, closed := file.SyscallConn()
-		if closed == nil {
-			closed = raw.Control(func(fd uintptr) { block, err = d.agent.Import(kfd.FD(fd)) })
-		}
-		if closed != nil {
-			return nil, fmt.Errorf("%w: %w", hsa.ErrNotDMABuf, closed)
-		}
-		return block, err
+	b, err := d.bufferOver(KindInterop, offset, size, func() (*hsa.Block, error) {
+		return importFile(file, d.agent.Import)
 	})
 	if err == nil && !b.block.IsOwnVRAM() {
 		b.setExposed(true)
@@ -187,6 +185,20 @@ func (d *Device) Import(file *os.File, offset, size uint64) (*Buffer, error) {
 	return b, err
 }
 
+func importFile[T any](file *os.File, use func(kfd.FD) (*T, error)) (imported *T, err error) {
+	raw, closed := file.SyscallConn()
+	if closed == nil {
+		closed = raw.Control(func(fd uintptr) { imported, err = use(kfd.FD(fd)) })
+	}
+	if closed != nil {
+		return nil, fmt.Errorf("%w: %w", hsa.ErrNotDMABuf, closed)
+	}
+	return imported, err
+}
+
+// SharesBlock reports whether the buffer has been carved from a block, beside others.
+func (b *Buffer) SharesBlock() bool { return b.run != nil }
+
 // Export returns a dma-buf, which the caller must close, and the
 // buffer's offset in it. A dma-buf is a whole block, so a buffer that was carved
 // from one gives [ErrSharedBlock] unless the caller means to expose all of that.
@@ -194,7 +206,7 @@ func (b *Buffer) Export(wholeBlock bool) (file *os.File, offset uint64, err erro
 	if err := b.Span().check(); err != nil {
 		return nil, 0, err
 	}
-	if b.run != nil && !wholeBlock {
+	if b.SharesBlock() && !wholeBlock {
 		return nil, 0, ErrSharedBlock
 	}
 	fd, err := b.block.Export()

@@ -27,11 +27,12 @@ const (
 	loadKernel
 	copyRectKernel
 	fillRectKernel
+	startGridKernel
 )
 
 var builtinNames = [...]string{
 	copyKernel: "copy", fillKernel: "fill", storeKernel: "store", loadKernel: "load",
-	copyRectKernel: "copy_rect", fillRectKernel: "fill_rect",
+	copyRectKernel: "copy_rect", fillRectKernel: "fill_rect", startGridKernel: "start_grid",
 }
 
 // builtins holds a device's built-in kernels, loaded on first use.
@@ -93,7 +94,6 @@ func (d *Device) loadBuiltins() error {
 	return nil
 }
 
-// launchBuiltin runs a kernel whose arguments are all 32 or 64 bits wide.
 func (v *VirtualGPU) launchBuiltin(ctx context.Context, which builtinKernel, groups [3]uint32, groupSize uint32, args ...uint64) error {
 	kernel, err := v.builtinKernel(ctx, which)
 	if err != nil {
@@ -102,7 +102,14 @@ func (v *VirtualGPU) launchBuiltin(ctx context.Context, which builtinKernel, gro
 	if v.builtin == nil {
 		v.builtin = new(hsa.Dispatch)
 	}
-	d := v.builtin
+	if err := setBuiltin(v.builtin, kernel, groups, groupSize, args...); err != nil {
+		return err
+	}
+	return v.Launch(ctx, Dispatch{Dispatch: v.builtin})
+}
+
+// setBuiltin is for a kernel whose arguments are all 32 or 64 bits wide.
+func setBuiltin(d *hsa.Dispatch, kernel *hsa.Kernel, groups [3]uint32, groupSize uint32, args ...uint64) error {
 	if err := d.Set(kernel, hsa.Shape{Groups: groups, GroupSize: [3]uint32{groupSize, 1, 1}}); err != nil {
 		return err
 	}
@@ -111,7 +118,7 @@ func (v *VirtualGPU) launchBuiltin(ctx context.Context, which builtinKernel, gro
 		binary.LittleEndian.PutUint64(value[:], args[i])
 		copy(d.Args()[arg.Offset:], value[:arg.Size])
 	}
-	return v.Launch(ctx, Dispatch{Dispatch: d})
+	return nil
 }
 
 func ceilDiv(n, unit uint64) uint64 { return (n + unit - 1) / unit }

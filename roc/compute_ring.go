@@ -34,6 +34,8 @@ type computeRing struct {
 	queue  *hsa.ComputeQueue
 	args   *hsa.Block
 	users  int // guarded by ringPool.mu
+	// gridSync is what the barriers of a cooperative ring work on, and else nil.
+	gridSync *hsa.Block
 
 	mu sync.Mutex
 	// Arguments fill one chunk after the other. The read index does not show
@@ -66,10 +68,13 @@ func newComputeRing(pool *ringPool, config QueueConfig) (*computeRing, error) {
 		d.warn("this kernel insists on too small a wave save area, so preempting a busy GPU may hang it; Linux 6.18.4 has the fix")
 	}
 	if config.CUMask != nil {
-		if err := r.queue.SetCUMask(config.CUMask); err != nil {
-			r.close()
-			return nil, err
-		}
+		err = r.queue.SetCUMask(config.CUMask)
+	} else if config.cooperative {
+		err = r.makeCooperative()
+	}
+	if err != nil {
+		r.close()
+		return nil, err
 	}
 	return r, nil
 }
@@ -83,6 +88,7 @@ func (r *computeRing) close() {
 		}
 	}
 	_ = r.args.Free()
+	_ = r.gridSync.Free()
 }
 
 // unlock rings for what was added under the lock. Doing so before unlocking

@@ -15,7 +15,7 @@ import (
 // once. One virtual GPU at a time has a third queue for those that must wait, and for the
 // other virtual GPUs the host waits.
 
-// ErrMustWait is a copy or fill that has to follow unfinished work, and finds no engine
+// ErrMustWait is a copy, a fill or a cooperative launch that has to follow unfinished work, and finds no engine
 // to wait for that. It can be repeated after [VirtualGPU.Drain].
 var ErrMustWait = errors.New("the host must wait for the transfer's turn")
 

@@ -15,7 +15,7 @@ type Description struct {
 	// MaxGroupSize is the most work-items in a workgroup, and Registers those of a compute unit.
 	MaxGroupSize, Registers uint32
 
-	Hostcalls, Images, VirtualMemory, ReachesAllHostMemory bool
+	Cooperative, Hostcalls, Images, VirtualMemory, ReachesAllHostMemory bool
 }
 
 // Node returns the device's entry in the driver's topology.
@@ -30,7 +30,7 @@ func (d *Device) Describe() (Description, error) {
 	}
 	about := Description{
 		Target: target.String(), Version: a.Version(), MaxGroupSize: a.MaxGroupSize(), Registers: a.Registers(),
-		Hostcalls: a.HasHostcalls(), Images: a.HasImages(), VirtualMemory: a.DriverVersion().Has(kfd.FeatureGEM),
+		Cooperative: a.HasCooperativeLaunch(), Hostcalls: a.HasHostcalls(), Images: a.HasImages(), VirtualMemory: a.DriverVersion().Has(kfd.FeatureGEM),
 	}
 	if about.DeviceInfo, err = a.Describe(); err != nil {
 		return Description{}, err

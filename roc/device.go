@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rocgo/rocgo/hsa"
+	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/roc/timeline"
 )
 
@@ -18,9 +19,10 @@ type Device struct {
 	index    int
 	agent    *hsa.Agent
 
-	heaps    [hsa.HostControl + 1]heap // by region
-	builtins builtins
-	utility  timeline.Group // the runtime's own timelines
+	heaps      [hsa.HostControl + 1]heap // by region
+	kernelHeap kernelHeap
+	builtins   builtins
+	utility    timeline.Group // the runtime's own timelines
 
 	domain    atomic.Pointer[domain]
 	resetting chan struct{} // holds a token during a Reset
@@ -44,7 +46,10 @@ func newDevice(p *Platform, index int, agent *hsa.Agent) *Device {
 	for region := range d.heaps {
 		d.heaps[region] = heap{agent: agent, region: hsa.Region(region), cache: blockCache{limit: uint64(p.config.CacheSize)}}
 	}
+	d.kernelHeap = kernelHeap{device: d, used: make(map[kfd.Addr]*Buffer), idle: make(map[uint64][]*Buffer)}
+	d.SetKernelHeapSize(DefaultKernelHeapSize)
 	d.domain.Store(newDomain(d))
+	agent.SetAllocator(&d.kernelHeap)
 	agent.SetOwner((*owner)(d))
 	return d
 }
@@ -90,7 +95,7 @@ func (d *Device) trim(ctx context.Context) error {
 	if err := d.platform.Err(); err != nil {
 		return err
 	}
-	errs := []error{d.domain.Load().rings.trim(ctx)}
+	errs := []error{d.domain.Load().rings.trim(ctx), d.kernelHeap.trim()}
 	for region := range d.heaps {
 		errs = append(errs, d.heaps[region].trim())
 	}

@@ -33,8 +33,8 @@ func (p *Platform) FaultOf(err error) Fault {
 	cause, _ := errors.AsType[*hsa.Fault](err)
 	f := Fault{Kind: cause.Kind, Reason: cause.Reason, Addr: cause.Addr, Recoverable: cause.Recoverable(), cause: cause}
 	f.Device = slices.IndexFunc(p.devices, func(d *Device) bool { return d.Node().GPUID == cause.GPU })
-	if f.Kind == hsa.PageFault && f.Addr == 0 && f.Device >= 0 && !p.devices[f.Device].agent.HasHostcalls() {
-		f.Reason += " (printf and assert end so on this host, which lacks PCIe atomics)"
+	if f.Kind == hsa.MemoryViolation && f.Device >= 0 && !p.devices[f.Device].agent.HasHostcalls() {
+		f.Reason += " (assert, a large malloc and printf without -mprintf-kind=buffered end so on this host, which lacks PCIe atomics)"
 	}
 	return f
 }

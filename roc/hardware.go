@@ -58,6 +58,10 @@ func (h *hardware) Detach() {
 		h.ring.pool.release(h.ring)
 		h.ring = nil
 	}
+	if h.cooperative != nil {
+		h.cooperative.pool.release(h.cooperative)
+		h.cooperative = nil
+	}
 }
 
 // A signalList has room for the signals that one packet waits for.

@@ -146,3 +146,6 @@ func (p *Platform) Close() error {
 	p.Halt()
 	return p.system.Close()
 }
+
+// NoteForeignWrites says that the host has learnt of another process's work, whose results later kernels may read.
+func (p *Platform) NoteForeignWrites() { p.transfers.Add(1) }

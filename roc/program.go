@@ -76,6 +76,13 @@ func (p *Program) link(ctx context.Context, d *Device, object *codeobj.Object) (
 		return nil, errors.Join(err, buffer.Free())
 	}
 	p.units = append(p.units, unit{buffer, executable})
+	if slices.ContainsFunc(object.Kernels, func(k codeobj.Kernel) bool { return k.Takes(codeobj.HiddenHeap) }) {
+		heap, err := d.kernelHeap.start(ctx)
+		if err != nil {
+			return nil, err
+		}
+		executable.SetHeap(heap)
+	}
 	for i := range object.Kernels {
 		if _, known := p.kernels[object.Kernels[i].Name]; !known {
 			p.kernels[object.Kernels[i].Name] = kernelPlace{len(p.units) - 1, i}
@@ -119,6 +126,9 @@ func (v *VirtualGPU) initialize(ctx context.Context, executable *hsa.Executable,
 	var dispatch hsa.Dispatch
 	if err := dispatch.Set(kernel, hsa.Shape{Groups: one, GroupSize: one, Stack: DefaultStackSize}); err != nil {
 		return err
+	}
+	if IsSpecial(&dispatch) {
+		return v.LaunchSpecial(ctx, &dispatch, MultiGrid{})
 	}
 	return v.Launch(ctx, Dispatch{Dispatch: &dispatch})
 }

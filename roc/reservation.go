@@ -90,6 +90,22 @@ func (r *Reservation) Map(addr kfd.Addr, size uint64, physical *Physical, offset
 	})
 }
 
+// Retain returns the memory that is mapped at an address, and the place of that address in it. The
+// memory needs one more [Physical.Release].
+func (r *Reservation) Retain(addr kfd.Addr) (physical *Physical, offset uint64, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	found, err := r.covering(addr, 1)
+	if err != nil {
+		return nil, 0, err
+	}
+	p := found[0]
+	p.physical.mu.Lock()
+	defer p.physical.mu.Unlock()
+	p.physical.owners++
+	return p.physical, p.offset + uint64(addr-p.addr), nil
+}
+
 // covering returns the placements that a range touches, which must leave no gap.
 func (r *Reservation) covering(addr kfd.Addr, size uint64) (found []*placement, err error) {
 	for next := addr; next < addr+kfd.Addr(size); next = found[len(found)-1].end() {

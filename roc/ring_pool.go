@@ -19,10 +19,12 @@ type QueueConfig struct {
 	Priority hsa.Priority // normal by default
 	// CUMask confines kernels to the compute units whose bits are set. Nil is all.
 	CUMask []uint32
+
+	cooperative bool
 }
 
 func (c QueueConfig) equal(other QueueConfig) bool {
-	return c.Priority == other.Priority && slices.Equal(c.CUMask, other.CUMask)
+	return c.Priority == other.Priority && c.cooperative == other.cooperative && slices.Equal(c.CUMask, other.CUMask)
 }
 
 // ringPool deals out a device's compute rings. Few can run at once, and each
@@ -97,7 +99,7 @@ func (p *ringPool) choose(config QueueConfig, lanes *laneRings) (*computeRing, e
 		}
 	}
 	device := p.domain.device
-	if best != nil && (least == 0 || count >= device.Rings() || time.Since(p.refused) <= refusalPause) {
+	if best != nil && (least == 0 || config.cooperative || count >= device.Rings() || time.Since(p.refused) <= refusalPause) {
 		return best, nil
 	}
 	r, err := p.add(config)

@@ -26,9 +26,10 @@ type VirtualGPU struct {
 	ownLanes laneRings
 
 	// The timeline's lock guards these.
-	ring    *computeRing  // nil until first needed, and after a fault
-	stale   bool          // the next kernel may read what another engine or GPU wrote
-	builtin *hsa.Dispatch // nil until first needed
+	ring        *computeRing  // nil until first needed, and after a fault
+	cooperative *computeRing  // likewise
+	stale       bool          // the next kernel may read what another engine or GPU wrote
+	builtin     *hsa.Dispatch // nil until first needed
 }
 
 // NewVirtualGPU returns an idle virtual GPU with a new timeline, which the caller ends with

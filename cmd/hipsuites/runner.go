@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rocgo/rocgo/internal/debian"
+	"github.com/rocgo/rocgo/internal/hiplib"
 	"github.com/rocgo/rocgo/internal/mountview"
 )
 
@@ -41,18 +42,17 @@ func newRunner(ctx context.Context, o options, s suite, work string) (*runner, e
 	return &runner{options: o, suite: s, root: root, work: work}, err
 }
 
-// buildLibraries puts libkfdsim.so in the work folder, and the C library in lib/ under each of AMD's names.
+// buildLibraries puts libkfdsim.so in the work folder, and the C library in lib/.
 func buildLibraries(ctx context.Context, work string) error {
-	const module = "github.com/rocgo/rocgo"
-	lib := filepath.Join(work, "lib")
-	for command, file := range map[string]string{"libamdhip64": filepath.Join(lib, "libamdhip64.so"), "libkfdsim": filepath.Join(work, "libkfdsim.so")} {
-		cmd := exec.CommandContext(ctx, "go", "build", "-buildmode=c-shared", "-o", file, module+"/cmd/"+command)
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
-		if output, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("building %s, which needs gcc and a working folder in the repository: %w\n%s", command, err, output)
-		}
+	if err := hiplib.Build(ctx, filepath.Join(work, "lib")); err != nil {
+		return err
 	}
-	return errors.Join(os.Symlink("libamdhip64.so", filepath.Join(lib, "libamdhip64.so.6")), os.Symlink("libamdhip64.so", filepath.Join(lib, "libamdhip64.so.7")))
+	cmd := exec.CommandContext(ctx, "go", "build", "-buildmode=c-shared", "-o", filepath.Join(work, "libkfdsim.so"), "github.com/rocgo/rocgo/cmd/libkfdsim")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("building libkfdsim: %w\n%s", err, output)
+	}
+	return nil
 }
 
 func (r *runner) runOn(ctx context.Context, target string) tally {

@@ -8,6 +8,7 @@ package main
 import "C"
 
 import (
+	"errors"
 	"io"
 	"os"
 	"unsafe"
@@ -51,6 +52,11 @@ func (program) Duplicate(descriptor int32) (*os.File, error) {
 		return nil, err
 	}
 	return os.NewFile(uintptr(fd), "dma-buf"), nil
+}
+
+func (program) Give(file *os.File) (descriptor int32, err error) {
+	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	return int32(fd), errors.Join(err, file.Close())
 }
 
 func (program) Allocate(size int) (memory []byte, free func()) {

@@ -89,24 +89,17 @@ static bool lock_notes(void) {
 	return false;
 }
 
-status call_later(int32_t function, void *arguments, size_t size) {
+status rocgo_call_later(int32_t function, void *arguments, size_t size) {
 	if (lock_notes()) {
 		bool noted = add_note(function, arguments, size);
 		pthread_mutex_unlock(&lock);
 		if (noted) return SUCCESS;
 	}
-	return call(function, arguments, NULL_STREAM);
+	return rocgo_call(function, arguments, NULL_STREAM);
 }
 
-// A wrapper is what clang puts in the section .hipFatBinSegment.
-typedef struct {
-	uint32_t magic, version;
-	uintptr_t image;
-} wrapper;
-
-uintptr_t __hipRegisterFatBinary(const wrapper *w) {
+uintptr_t rocgo_register_fat_binary(const wrapper *w, bool is_packed) {
 	static uintptr_t last_handle;
-	if (!w || w->magic != ('H' << 24 | 'I' << 16 | 'P' << 8 | 'F') || w->version != 1) return 0;
 	uintptr_t handle = __atomic_add_fetch(&last_handle, sizeof(max_align_t), __ATOMIC_RELAXED);
 	if (lock_notes()) {
 		binary *b = malloc(sizeof *b);
@@ -116,11 +109,11 @@ uintptr_t __hipRegisterFatBinary(const wrapper *w) {
 		}
 		pthread_mutex_unlock(&lock);
 	}
-	return rocgoRegisterFatBinary(handle, w->image) == SUCCESS ? handle : 0;
+	return rocgoRegisterFatBinary(handle, (uintptr_t)w, is_packed) == SUCCESS ? handle : 0;
 }
 
 // The notes of a library that is being unloaded point into it, and so must go.
-void __hipUnregisterFatBinary(uintptr_t handle) {
+void rocgo_unregister_fat_binary(uintptr_t handle) {
 	if (!lock_notes()) {
 		rocgoUnregisterFatBinary(handle);
 		return;

@@ -1,89 +1,47 @@
 //go:build linux && (amd64 || arm64)
 
-// Each thread's state, the way into Go, and the functions that need no more than
-// that state or that return something other than an error.
+// Each thread's state, and the ways into Go and out of it.
 
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 
+#include "../internal/latestart/latestart.h"
 #include "_cgo_export.h"
-
-// The arguments of <<<>>> are evaluated after its configuration is pushed, and
-// may launch kernels themselves. The limit is low because a Go library's thread-local
-// storage must fit in the little that the C library keeps spare for dlopen.
-enum { MAX_NESTED_LAUNCHES = 4 };
-
-typedef struct {
-	dim3 grid, block;
-	size_t shared_bytes;
-	uintptr_t stream;
-} configuration;
 
 static __thread struct {
 	thread shared;
-	status last_error;
-	bool watched; // whether end_thread will run
-	size_t depth;
-	configuration pushed[MAX_NESTED_LAUNCHES];
+	front_state front;
+	bool adopted; // end_thread will run
 } self;
 
 static pthread_key_t ending;
 static bool can_watch;
 
+// Go may have let go of the thread already, so it is adopted again.
 static void end_thread(void *unused) {
-	rocgoEndThread();
-	self.watched = false;
+	if (self.shared.locals && go_is_running()) {
+		go_adopt_thread();
+		rocgoEndThread();
+	}
+	go_release_thread();
+	self.adopted = false;
 }
 
 // Like Go's own, this constructor runs at the first call.
 __attribute__((constructor)) static void watch_threads(void) { can_watch = pthread_key_create(&ending, end_thread) == 0; }
 
-status call(int32_t function, void *arguments, enum default_stream stream) {
-	if (!start()) return self.last_error = NOT_INITIALIZED;
-	self.shared.own_default_stream = stream == THREAD_STREAM;
-	status result = rocgoCall(function, &self.shared, arguments);
-	if (self.shared.locals && !self.watched && can_watch) self.watched = pthread_setspecific(ending, &self) == 0;
-	return self.last_error = result;
-}
+front_state *rocgo_front_state(void) { return &self.front; }
 
-status hipPeekAtLastError(void) { return self.last_error; }
-
-status hipGetLastError(void) {
-	status last = self.last_error;
-	self.last_error = SUCCESS;
-	return last;
-}
-
-status hipExtGetLastError(void) { return hipGetLastError(); }
-
-status __hipPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, uintptr_t stream) {
-	if (self.depth == MAX_NESTED_LAUNCHES) return self.last_error = OUT_OF_MEMORY;
-	self.pushed[self.depth++] = (configuration){grid, block, shared_bytes, stream};
-	return self.last_error = SUCCESS;
-}
-
-// A kernel's stub ignores the result, so a failure gives it a launch that is refused.
-status __hipPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes, uintptr_t *stream) {
-	self.last_error = self.depth ? SUCCESS : MISSING_CONFIGURATION;
-	configuration top = self.depth ? self.pushed[--self.depth] : (configuration){0};
-	*grid = top.grid;
-	*block = top.block;
-	*shared_bytes = top.shared_bytes;
-	*stream = top.stream;
-	return self.last_error;
-}
-
-int32_t hipGetStreamDeviceId(uintptr_t stream) {
-	int32_t device = -1;
-	hipStreamGetDevice(stream, &device);
-	return device;
-}
-
-typedef struct { int32_t x, y, z, w, kind; } channel_format;
-
-channel_format hipCreateChannelDesc(int32_t x, int32_t y, int32_t z, int32_t w, int32_t kind) {
-	return (channel_format){x, y, z, w, kind};
+status rocgo_call(int32_t function, void *arguments, caller how) {
+	if (!self.adopted && go_start()) {
+		go_adopt_thread();
+		self.adopted = true;
+		if (can_watch) pthread_setspecific(ending, &self);
+	}
+	if (!start()) return note_result(&self.front, NOT_INITIALIZED);
+	self.shared.caller = how;
+	return note_result(&self.front, rocgoCall(function, &self.shared, arguments));
 }
 
 void call_host_function(uintptr_t function, uintptr_t data) { ((void (*)(void *))function)((void *)data); }

@@ -24,7 +24,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	_ "github.com/rocgo/rocgo/cmd/internal/latestart"
-	_ "github.com/rocgo/rocgo/cmd/internal/sigstack"
 	"github.com/rocgo/rocgo/internal/setting"
 	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/kfd/sim"

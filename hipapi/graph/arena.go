@@ -129,7 +129,7 @@ func newChunk(p *Pool, size uint64, small, mustMap bool) (*chunk, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &chunk{region: listRegion(p, buffer, buffer.Span()), span: buffer.Span()}, nil
+	return &chunk{region: listRegion(p, buffer, buffer.Span()).count(size), span: buffer.Span()}, nil
 }
 
 func newPhysicalChunk(p *Pool, size uint64) (*chunk, error) {
@@ -141,6 +141,7 @@ func newPhysicalChunk(p *Pool, size uint64) (*chunk, error) {
 	if c.region, c.span, err = mapPieces(p, []piece{{c, 0, size}}); err != nil {
 		return nil, errors.Join(err, physical.Release())
 	}
+	c.region.count(size)
 	return c, nil
 }
 
@@ -172,7 +173,7 @@ func mapPieces(p *Pool, pieces []piece) (*region, roc.Span, error) {
 
 // listRegion keeps the addresses of temporaries known, for later edits of the nodes that use them.
 func listRegion(p *Pool, backing roc.Backing, span roc.Span) *region {
-	r := newRegion(backing)
+	r := newRegion(p, backing)
 	r.unlist = p.Directory.List(&Block{pool: p, region: r, span: span, temporary: true}, true)
 	return r
 }

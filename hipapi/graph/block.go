@@ -27,11 +27,19 @@ type region struct {
 	backing roc.Backing
 	refs    atomic.Int32
 	unlist  func() // nil unless it is listed
+	meter   *meter
+	counted int // the bytes that are its own, and not mapped a second time
 }
 
-func newRegion(backing roc.Backing) *region {
-	r := &region{backing: backing}
+func newRegion(p *Pool, backing roc.Backing) *region {
+	r := &region{backing: backing, meter: &p.Device.memory}
 	r.refs.Store(1)
+	return r
+}
+
+func (r *region) count(bytes uint64) *region {
+	r.counted = int(bytes)
+	r.meter.add(r.counted, 0, 0)
 	return r
 }
 
@@ -42,6 +50,7 @@ func (r *region) release() {
 	if r.unlist != nil {
 		r.unlist()
 	}
+	r.meter.add(-r.counted, 0, 0)
 	_ = r.backing.Free() // what resists is freed, or reported, when the runtime closes
 }
 
@@ -69,7 +78,7 @@ func NewBlock(p *Pool, size uint64) (*Block, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newBlock(p, newRegion(buffer), buffer.Span()), nil
+	return newBlock(p, newRegion(p, buffer).count(size), buffer.Span()), nil
 }
 
 // newBlock takes over a reference to the region.
@@ -156,14 +165,18 @@ func (b *Block) state() (allocated bool, lastUse amd.Event) {
 func (b *Block) use(by *memoryPlan, allocatedAfter bool, launch amd.Event) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	size, used := int(b.span.Size()), 0
 	if b.allocatedBy != nil {
 		b.refs--
+		used = -size
 	}
 	b.allocatedBy, b.lastUse = nil, launch.OrderOnly()
 	if allocatedAfter {
 		b.allocatedBy = by
 		b.refs++
+		used, size = used+size, 0
 	}
+	b.region.meter.add(0, used, size)
 }
 
 // deallocate reports whether the block was allocated, by a certain plan unless that is nil.
@@ -172,6 +185,7 @@ func (b *Block) deallocate(by *memoryPlan, after amd.Event) bool {
 	found := b.allocatedBy != nil && (by == nil || by == b.allocatedBy)
 	if found {
 		b.allocatedBy, b.lastUse = nil, after.OrderOnly()
+		b.region.meter.add(0, -int(b.span.Size()), 0)
 	}
 	b.mu.Unlock()
 	if found {

@@ -19,6 +19,7 @@ type Device struct {
 
 	// blocking counts its blocking streams that are being captured.
 	blocking atomic.Int32
+	memory   meter
 	captures map[*capture]struct{} // the active ones that have a stream here, under Captures.mu
 }
 
@@ -45,20 +46,23 @@ type Captures struct {
 }
 
 type capture struct {
-	id      uint64
-	mode    Mode
-	thread  Thread
-	graph   *Graph
-	streams []*Stream // the first began it; nil once ended
-	failure error     // what has invalidated it
-	arenas  map[*Pool]*arena
+	id     uint64
+	mode   Mode
+	thread Thread
+	graph  *Graph
+	// A borrowed graph is the program's, and added has the nodes that the capture has given it.
+	borrowed bool
+	added    []*Node
+	streams  []*Stream // the first began it; nil once ended
+	failure  error     // what has invalidated it
+	arenas   map[*Pool]*arena
 	// blocking counts its blocking streams for each device that it has a stream on. It is nil once
 	// the capture restricts no other call.
 	blocking map[*Device]int32
 }
 
-// Begin makes a stream's later work go into a new graph.
-func (cs *Captures) Begin(s *Stream, mode Mode, by Thread) error {
+// Begin makes a stream's later work go into a graph, after some of its nodes. Nil stands for a new one.
+func (cs *Captures) Begin(s *Stream, mode Mode, by Thread, into *Graph, after []*Node) error {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	switch {
@@ -67,15 +71,31 @@ func (cs *Captures) Begin(s *Stream, mode Mode, by Thread) error {
 	case s.InCapture():
 		return refuse(ErrIllegalState, "the stream is being captured already")
 	}
+	c := &capture{mode: mode, thread: by, graph: into, borrowed: into != nil, blocking: make(map[*Device]int32)}
+	if into == nil {
+		c.graph = New(s.Device)
+	}
+	if err := c.graph.admitCapture(after); err != nil {
+		return err
+	}
 	cs.lastID++
-	c := &capture{id: cs.lastID, mode: mode, thread: by, graph: New(s.Device), blocking: make(map[*Device]int32)}
-	c.graph.capture = c
+	c.id = cs.lastID
 	cs.count.Add(1)
 	if mode != Relaxed {
 		addTo(&cs.strict, c)
 	}
-	c.join(s)
+	c.join(s).tail = slices.Clone(after)
 	return nil
+}
+
+func (g *Graph) admitCapture(after []*Node) error {
+	return g.locked(func() error {
+		if slices.ContainsFunc(after, func(n *Node) bool { return n.Graph() != g || n.work == nil }) {
+			return refuse(ErrInvalid, "a node is nil, destroyed or of another graph")
+		}
+		g.captures++
+		return nil
+	})
 }
 
 func addTo(set *map[*capture]struct{}, c *capture) {
@@ -139,7 +159,7 @@ func (c *capture) fault() error {
 }
 
 // End ends the capture that began on a stream, and returns its graph. If the capture has failed,
-// that has been destroyed.
+// that has been destroyed, unless it is borrowed.
 func (cs *Captures) End(s *Stream, by Thread) (*Graph, error) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
@@ -153,20 +173,28 @@ func (cs *Captures) End(s *Stream, by Thread) (*Graph, error) {
 		return nil, refuse(ErrCaptureUnmatched, "the capture began on another stream, and must end there")
 	}
 	err := cmp.Or(s.Device.Queues.GPU().Err(), p.fault(), p.invalidated())
-	if err == nil && !p.graph.allPrecede(p.tail) {
+	if err == nil && !p.allPrecede(p.tail) {
 		err = refuse(ErrCaptureUnjoined, "a stream that joined the capture has work that the first never waited for")
 	}
 	cs.dissolve(p.capture)
 	if err != nil {
-		return nil, errors.Join(err, p.graph.Destroy())
+		return nil, errors.Join(err, p.dropGraph())
 	}
 	return p.graph, nil
 }
 
 var errNotCapturing = refuse(ErrIllegalState, "the stream is not being captured")
 
-// allPrecede reports whether each node is among some, or comes before one of them.
-func (g *Graph) allPrecede(ends []*Node) bool {
+func (c *capture) dropGraph() error {
+	if c.borrowed {
+		return nil
+	}
+	return c.graph.Destroy()
+}
+
+// allPrecede reports whether each of the capture's nodes is among some, or comes before one of them.
+func (c *capture) allPrecede(ends []*Node) bool {
+	g := c.graph
 	g.tree.mu.Lock()
 	defer g.tree.mu.Unlock()
 	g.number()
@@ -178,6 +206,9 @@ func (g *Graph) allPrecede(ends []*Node) bool {
 			reached[n.position], count = true, count+1
 			stack = n.appendOrder(stack)
 		}
+	}
+	if c.borrowed {
+		return !slices.ContainsFunc(c.added, func(n *Node) bool { return !reached[n.position] })
 	}
 	return count == g.nodes.len
 }
@@ -191,7 +222,7 @@ func (cs *Captures) dissolve(c *capture) {
 	}
 	c.streams, c.arenas = nil, nil
 	c.graph.tree.mu.Lock()
-	c.graph.capture = nil
+	c.graph.captures--
 	c.graph.tree.mu.Unlock()
 	cs.deactivate(c)
 }
@@ -205,7 +236,7 @@ func (cs *Captures) Abandon(s *Stream) {
 	defer cs.mu.Unlock()
 	if p := s.part.Load(); p != nil && p.streams[0] == s {
 		cs.dissolve(p.capture)
-		_ = p.graph.Destroy() // it fails only if the program has just destroyed it
+		_ = p.dropGraph() // it fails only if the program has just destroyed it
 	}
 }
 

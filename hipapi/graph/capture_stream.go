@@ -41,6 +41,9 @@ func (p *part) add(w *Work) (*Node, error) {
 		return nil, p.invalidate(err)
 	}
 	p.tail, p.sorted = append(p.tail[:0], n), 1
+	if p.borrowed {
+		p.added = append(p.added, n)
+	}
 	return n, nil
 }
 

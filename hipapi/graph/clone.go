@@ -4,6 +4,7 @@ package graph
 func (g *Graph) Clone() (*Graph, error) {
 	clone := New(g.device)
 	if err := g.locked(func() error { return g.copyTo(clone) }); err != nil {
+		_ = clone.Destroy() // nobody else has it
 		return nil, err
 	}
 	return clone, nil
@@ -17,7 +18,7 @@ func (g *Graph) copyTo(clone *Graph) error {
 			return errNestedMemory
 		}
 		copied := clone.addCopy(n.work)
-		copied.origin = n
+		copied.origin, copied.note = n, n.note
 		if n.child != nil {
 			if err := n.child.copyTo(copied.child); err != nil {
 				return err
@@ -28,6 +29,7 @@ func (g *Graph) copyTo(clone *Graph) error {
 	for e := range g.edges.all {
 		clone.addEdge(copies[e.from.position], copies[e.to.position])
 	}
+	clone.adopt(g.appendReferences(nil).retain())
 	return nil
 }
 

@@ -78,6 +78,7 @@ func (n *Node) adoptChild(w *Work) {
 // moveTo is for a graph that nobody else can reach yet.
 func (g *Graph) moveTo(t *tree) {
 	g.tree, g.numberedAt = t, 0
+	t.hasObjects = t.hasObjects || len(g.objects) > 0
 	for n := range g.nodes.all {
 		if n.child != nil {
 			n.child.moveTo(t)
@@ -173,7 +174,7 @@ func (n *Node) Destroy() error {
 	g := n.graph
 	return n.locked(func() error {
 		switch {
-		case g.capture != nil:
+		case g.captures > 0:
 			return errCapturing
 		case n.work.Block != nil:
 			return refuse(ErrNotSupported, "allocation and free nodes stay in their graph")
@@ -212,7 +213,7 @@ func (n *Node) clear() {
 func (g *Graph) Destroy() error {
 	return g.locked(func() error {
 		switch {
-		case g.capture != nil:
+		case g.captures > 0:
 			return errCapturing
 		case g.parent != nil:
 			return refuse(ErrIllegalState, "a child graph goes with its node")
@@ -227,5 +228,6 @@ func (g *Graph) clear() {
 		n.clear()
 	}
 	g.nodes, g.roots, g.edges = list[Node]{}, list[Node]{}, list[edge]{}
-	g.edgeBetween, g.counterparts, g.destroyed = nil, nil, true
+	g.tree.dropped = g.appendReferences(g.tree.dropped)
+	g.edgeBetween, g.counterparts, g.objects, g.destroyed = nil, nil, nil, true
 }

@@ -11,7 +11,7 @@ import (
 // An Exec is a graph that is ready to launch.
 type Exec struct {
 	device   *Device
-	autoFree bool
+	options  Options
 	buffer   *amd.CommandBuffer
 	anchored []*planned // the event nodes, in the buffer's order
 
@@ -19,11 +19,12 @@ type Exec struct {
 	// leftBy has the memory of the last launch that an update has replaced, if that left any allocated.
 	leftBy *memoryPlan
 
-	mu     sync.Mutex
-	plan   plan
-	places map[*Node]*planned // the nodes that the graph and its children had at first
-	memory *memoryPlan        // nil once destroyed
-	source source
+	mu      sync.Mutex
+	plan    plan
+	places  map[*Node]*planned // the nodes that the graph and its children had at first
+	memory  *memoryPlan        // nil once destroyed
+	source  source
+	objects references
 }
 
 // Options says how a graph is to be launched.
@@ -31,11 +32,13 @@ type Options struct {
 	Mode amd.BufferMode
 	// AutoFree lets each launch free what the one before it has left allocated.
 	AutoFree bool
+	// Flags is the caller's own description.
+	Flags uint32
 }
 
 // Instantiate makes an executable of the graph as it is now.
 func (g *Graph) Instantiate(o Options) (*Exec, error) {
-	x := &Exec{device: g.device, autoFree: o.AutoFree}
+	x := &Exec{device: g.device, options: o}
 	var p planner
 	err := g.locked(func() (err error) {
 		count := g.nodes.len
@@ -44,7 +47,9 @@ func (g *Graph) Instantiate(o Options) (*Exec, error) {
 			return err
 		}
 		x.source = sourceOf(g)
-		x.memory, err = planMemory(g)
+		if x.memory, err = planMemory(g); err == nil {
+			x.objects = g.appendAllReferences(nil).retain()
+		}
 		return err
 	})
 	if err != nil {
@@ -60,6 +65,11 @@ func (g *Graph) Instantiate(o Options) (*Exec, error) {
 // Device returns that of the graph.
 func (x *Exec) Device() *Device { return x.device }
 
+// Options returns what the executable was made with.
+func (x *Exec) Options() (o Options, err error) {
+	return x.options, x.locked(func() error { return nil })
+}
+
 func (x *Exec) locked(body func() error) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -71,7 +81,10 @@ func (x *Exec) locked(body func() error) error {
 
 // Destroy gives up the executable. It does not wait: launches still run.
 func (x *Exec) Destroy() error {
+	var objects references
+	defer func() { x.releaseAfterLaunches(objects) }()
 	return x.locked(func() error {
+		objects, x.objects = x.objects, nil
 		x.memory.release()
 		x.plan, x.places, x.memory, x.source = nil, nil, nil, source{}
 		return nil
@@ -86,6 +99,7 @@ func (x *Exec) Work() (w *Work, err error) {
 		}
 		w = &Work{Kind: Child, Device: x.device, child: New(x.device)}
 		x.plan.copyTo(w.child)
+		w.child.adopt(x.objects.retain())
 		return nil
 	})
 	return w, err
@@ -125,7 +139,7 @@ func (x *Exec) tryLaunch(q *amd.HostQueue) error {
 	defer memory.release()
 	memory.lock()
 	defer memory.unlock()
-	after, err := memory.prepare(x.autoFree)
+	after, err := memory.prepare(x.options.AutoFree)
 	if err != nil {
 		return err
 	}
@@ -133,7 +147,7 @@ func (x *Exec) tryLaunch(q *amd.HostQueue) error {
 	if event.IsZero() {
 		return err
 	}
-	if x.autoFree && x.leftBy != memory {
+	if x.options.AutoFree && x.leftBy != memory {
 		x.leftBy.freeLeftovers(event)
 		x.leftBy = memory
 	}

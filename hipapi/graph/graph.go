@@ -20,10 +20,11 @@ type Graph struct {
 	nodes, roots list[Node]
 	edges        list[edge]
 	edgeBetween  map[[2]*Node]*edge
-	added        int             // nodes so far
-	numberedAt   stamp           // the tree's shape when the nodes got their positions
-	counterparts map[*Node]*Node // made by the first call of Counterpart
-	capture      *capture        // until that ends
+	added        int                 // nodes so far
+	numberedAt   stamp               // the tree's shape when the nodes got their positions
+	counterparts map[*Node]*Node     // made by the first call of Counterpart
+	captures     int                 // that add to it now
+	objects      map[*UserObject]int // its references
 	destroyed    bool
 }
 
@@ -42,6 +43,11 @@ type tree struct {
 	// lostEdge is set once the edges may no longer imply each node's memoryOrder.
 	lostEdge  bool
 	timeshare *timeshare // nil unless the graph has a memory node
+	// dropped has references that an edit has given up. They are released after the lock, since
+	// that may call the program.
+	dropped references
+	// hasObjects is set once any of its graphs has had a user object.
+	hasObjects bool
 }
 
 func (t *tree) tick() stamp {
@@ -73,6 +79,7 @@ type Node struct {
 	in, out  list[edge]
 	position int // see Graph.number
 	origin   *Node
+	note     any
 	// memoryOrder has the memory nodes that a captured one must follow, to share their memory.
 	memoryOrder                 []*Node
 	changedAt                   stamp
@@ -110,11 +117,35 @@ func (n *Node) Addr() kfd.Addr { return n.addr }
 
 func (g *Graph) locked(body func() error) error {
 	g.tree.mu.Lock()
-	defer g.tree.mu.Unlock()
+	defer g.tree.unlock()
 	if g.destroyed {
 		return refuse(ErrIllegalState, "the graph has been destroyed")
 	}
 	return body()
+}
+
+func (t *tree) unlock() {
+	dropped := t.dropped
+	t.dropped = nil
+	t.mu.Unlock()
+	dropped.release()
+}
+
+// Note returns what [Node.SetNote] has stored, or nil.
+func (n *Node) Note() (note any, err error) {
+	err = n.locked(func() error {
+		note = n.note
+		return nil
+	})
+	return note, err
+}
+
+// SetNote stores a value of the caller's, which copies of the node get too.
+func (n *Node) SetNote(note any) error {
+	return n.locked(func() error {
+		n.note = note
+		return nil
+	})
 }
 
 func (n *Node) locked(body func() error) error {

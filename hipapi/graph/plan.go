@@ -10,11 +10,12 @@ import (
 type plan []planned
 
 type planned struct {
-	work  *Work
-	deps  []int // positions, sorted
-	child plan
-	step  int   // in the command buffer; for a child graph, the one that all its nodes precede
-	node  *Node // in the graph that the executable last took all its work from
+	work     *Work
+	deps     []int // positions, sorted
+	child    plan
+	disabled bool
+	step     int   // in the command buffer; for a child graph, the one that all its nodes precede
+	node     *Node // in the graph that the executable last took all its work from
 }
 
 // A planner turns graphs into plans, and into the steps of one command buffer.
@@ -96,7 +97,11 @@ func (p *planner) addStep(of *planned, s amd.Step) int {
 func (p plan) copyTo(g *Graph) {
 	nodes := make([]*Node, len(p))
 	for i := range p {
-		nodes[i] = g.addCopy(p[i].work)
+		w := p[i].work
+		if p[i].disabled {
+			w = &Work{Device: w.Device}
+		}
+		nodes[i] = g.addCopy(w)
 		p[i].child.copyTo(nodes[i].child)
 	}
 	for i := range p {

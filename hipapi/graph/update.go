@@ -3,6 +3,8 @@ package graph
 import (
 	"fmt"
 	"slices"
+
+	"github.com/rocgo/rocgo/amd"
 )
 
 // A Mismatch is why an executable cannot take a node's work.
@@ -147,6 +149,8 @@ func (p plan) find(g *Graph, n *Node) *planned {
 // Update takes the work of all nodes from a graph of the same shape, or changes nothing. For the
 // graph that it last took them from, it looks only at the nodes that have changed since.
 func (x *Exec) Update(g *Graph) error {
+	var old references
+	defer func() { x.releaseAfterLaunches(old) }()
 	return x.locked(func() error {
 		return g.locked(func() error {
 			var m matcher
@@ -162,6 +166,7 @@ func (x *Exec) Update(g *Graph) error {
 				x.replace(pair.own, pair.node.work)
 			}
 			x.source = sourceOf(g)
+			old, x.objects = x.objects, g.appendAllReferences(nil).retain()
 			return nil
 		})
 	})
@@ -182,7 +187,7 @@ func (x *Exec) matchAnew(m *matcher, g *Graph) error {
 }
 
 func (x *Exec) replace(own *planned, w *Work) {
-	if w != own.work && w.Command != nil {
+	if w != own.work && w.Command != nil && !own.disabled {
 		x.buffer.Replace(own.step, w.Command)
 	}
 	own.work = w
@@ -210,6 +215,7 @@ func (x *Exec) DeviceOf(n *Node) (d *Device, err error) {
 // SetWork gives one of the nodes that were instantiated other work, which [Node.CheckReplacement]
 // has allowed.
 func (x *Exec) SetWork(n *Node, w *Work) error {
+	defer w.Discard()
 	return x.locked(func() error {
 		own, err := x.placeOf(n)
 		if err != nil {
@@ -232,6 +238,7 @@ func (x *Exec) SetWork(n *Node, w *Work) error {
 		for _, pair := range m.pairs {
 			x.override(pair.own, pair.node.work)
 		}
+		x.objects = append(x.objects, w.child.appendAllReferences(nil).retain()...)
 		return nil
 	})
 }
@@ -242,4 +249,36 @@ func (x *Exec) override(own *planned, w *Work) {
 	}
 	x.source.overridden[own] = struct{}{}
 	x.replace(own, w)
+}
+
+func (x *Exec) withSwitchable(n *Node, use func(*planned)) error {
+	return x.locked(func() error {
+		own, err := x.placeOf(n)
+		if err != nil {
+			return err
+		}
+		if kind := own.work.Kind; kind != Kernel && kind != Memcpy && kind != Memset {
+			return refuse(ErrInvalid, "only kernels, copies and fills can be disabled, and the node is of the kind %q", kind)
+		}
+		use(own)
+		return nil
+	})
+}
+
+// Enabled reports whether launches do a node's work.
+func (x *Exec) Enabled(n *Node) (enabled bool, err error) {
+	err = x.withSwitchable(n, func(own *planned) { enabled = !own.disabled })
+	return enabled, err
+}
+
+// SetEnabled says whether later launches do a node's work. Updates leave that as it is.
+func (x *Exec) SetEnabled(n *Node, enabled bool) error {
+	return x.withSwitchable(n, func(own *planned) {
+		command := own.work.Command
+		if !enabled {
+			command = new(amd.Command).Record()
+		}
+		own.disabled = !enabled
+		x.buffer.Replace(own.step, command)
+	})
 }

@@ -70,6 +70,7 @@ func ChildWork(g *Graph) (*Work, error) {
 		return nil, err
 	}
 	if _, err := clone.order(); err != nil {
+		_ = clone.Destroy() // nobody else has it
 		return nil, err
 	}
 	return &Work{Kind: Child, Device: g.device, child: clone}, nil
@@ -79,5 +80,8 @@ func ChildWork(g *Graph) (*Work, error) {
 func (w *Work) Discard() {
 	if w.Block != nil {
 		w.Block.release()
+	}
+	if w.child != nil {
+		_ = w.child.Destroy() // nobody else has it
 	}
 }

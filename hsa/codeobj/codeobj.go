@@ -1,7 +1,7 @@
 // Package codeobj reads AMD GPU code objects. It needs no device.
 //
-// [Parse] accepts what compilers emit: a linked ELF code object of version 4, 5
-// or 6, a Clang offload bundle (plain, zlib or zstd), or a host program or
+// [Parse] accepts what compilers emit: a linked ELF code object of version 3
+// to 6, a Clang offload bundle (plain, zlib or zstd), or a host program or
 // library that carries bundles in its .hip_fatbin section. [File.Select] picks
 // the objects that a device can run, and [Object.Image] lays one out for its
 // address on the GPU.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 )
 
 // A Kernel is what a runtime must know to launch one entry point.
@@ -34,6 +35,11 @@ type Kernel struct {
 	DynamicStack  bool // the stack's depth is unknown, so it needs more than PrivateSize
 	UniformGroups bool // the grid must be a whole number of groups
 	WGPMode       bool // a group may span both compute units of a work-group processor
+}
+
+// Takes reports whether the kernel has a hidden argument of some kind.
+func (k *Kernel) Takes(kind ArgKind) bool {
+	return slices.ContainsFunc(k.Hidden, func(arg Arg) bool { return arg.Kind == kind })
 }
 
 // The layout of llvm::amdhsa::kernel_descriptor_t.

@@ -40,7 +40,7 @@ func TestLongProcessorTable(t *testing.T) {
 			t.Errorf("the list of supported processors disagrees about %s", p.name)
 		}
 		object := run(t, nil, mc, "-triple=amdgcn-amd-amdhsa", "-filetype=obj", "-mcpu="+p.name)
-		got, err := targetFromFlags(must(readELF(object)).flags)
+		got, err := targetFromFlags(must(readELF(object)).flags, 5)
 		if want := parseTargetID(p.name); err != nil || got != want {
 			t.Errorf("LLVM's flags for %s mean %#v, want %#v: %v", p.name, got, want, err)
 		}

@@ -14,21 +14,26 @@ const (
 
 // decodeMetadata calls add for each kernel of a metadata note, with the name of
 // its descriptor's symbol.
-func decodeMetadata(note []byte, add func(k Kernel, symbol []byte) error) error {
+func (o *Object) decodeMetadata(note []byte, add func(k Kernel, symbol []byte) error) error {
 	d := decoder{rest: note}
 	for key := range d.keys() {
-		if string(key) != "amdhsa.kernels" {
+		switch string(key) {
+		case "amdhsa.kernels":
+			for range d.elements() {
+				k, symbol := d.kernel()
+				if d.err != nil {
+					break
+				}
+				if err := add(k, symbol); err != nil {
+					return err
+				}
+			}
+		case "amdhsa.printf":
+			for range d.elements() {
+				o.PrintfFormats = append(o.PrintfFormats, string(d.text()))
+			}
+		default:
 			d.skip(maxNesting)
-			continue
-		}
-		for range d.elements() {
-			k, symbol := d.kernel()
-			if d.err != nil {
-				break
-			}
-			if err := add(k, symbol); err != nil {
-				return err
-			}
 		}
 	}
 	if d.err != nil {

@@ -11,9 +11,11 @@ import (
 // safe for concurrent use.
 type Object struct {
 	Target  Target
-	Version int      // of the code object format: 4, 5 or 6
+	Version int      // of the code object format: 3 to 6
 	Kernels []Kernel // in the order of the metadata, with distinct names
 	Globals []Global // in the order of their offsets
+	// PrintfFormats has the entries of amdhsa.printf, for the kernels that print to a buffer.
+	PrintfFormats []string
 
 	size        uint64
 	segments    []segment
@@ -36,7 +38,7 @@ type segment struct {
 
 const (
 	osABIHSA      elf.OSABI = 64 // ELFOSABI_AMDGPU_HSA
-	oldestVersion           = 4
+	oldestVersion           = 3
 	newestVersion           = 6
 	maxSegments             = 64 // linkers emit about ten
 	bitcodeMagic            = "BC\xc0\xde"
@@ -106,7 +108,7 @@ func identify(file elfFile) (target Target, version int, err error) {
 	case file.kind != elf.ET_DYN:
 		err = fmt.Errorf("the code is of type %v and has not been linked (link it with ld.lld -shared)", file.kind)
 	default:
-		target, err = targetFromFlags(file.flags)
+		target, err = targetFromFlags(file.flags, version)
 	}
 	return target, version, err
 }
@@ -209,7 +211,7 @@ func (o *Object) readKernels(file elfFile, descriptors map[string]uint64) error 
 		for len(notes) > 0 {
 			n, rest, err := cutNote(notes, p.align)
 			if err == nil && n.kind == metadataNote && string(n.owner) == metadataOwner {
-				err = decodeMetadata(n.data, list.add)
+				err = o.decodeMetadata(n.data, list.add)
 			}
 			if err != nil {
 				return err

@@ -138,7 +138,10 @@ const unnamedPrefix = "unknown-"
 
 func (t Target) unnamed() bool { return strings.HasPrefix(t.Processor, unnamedPrefix) }
 
-func targetFromFlags(flags uint32) (Target, error) {
+func targetFromFlags(flags uint32, version int) (Target, error) {
+	if version == 3 {
+		return targetFromVersion3Flags(flags), nil
+	}
 	target := Target{
 		Processor: processorNumbered(uint8(flags)),
 		XNACK:     Feature(flags >> flagsXNACKShift & 3),
@@ -222,4 +225,17 @@ func processorNumbered(mach uint8) string {
 		}
 	}
 	return fmt.Sprintf("%s%#02x", unnamedPrefix, mach)
+}
+
+// Version 3 has one bit for each mode. LLVM sets it for "on" and for "any", whose code is the same.
+func targetFromVersion3Flags(flags uint32) Target {
+	const xnackBit, sramECCBit = 0x100, 0x200
+	target := parseTargetID(processorNumbered(uint8(flags)))
+	if target.XNACK == Any && flags&xnackBit == 0 {
+		target.XNACK = Off
+	}
+	if target.SRAMECC == Any && flags&sramECCBit == 0 {
+		target.SRAMECC = Off
+	}
+	return target
 }

@@ -5,6 +5,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -49,10 +50,13 @@ static void start_runtime(void) {
   // each ended by zeros. With that vector empty it reads /proc/self/auxv.
   size_t variables = 0;
   while (environ && environ[variables]) variables++;
-  char **vector = calloc(variables + 5, sizeof *vector);
+  char **vector = calloc(variables + 6, sizeof *vector);
   if (!vector) return;
   vector[0] = program_invocation_name;
-  for (size_t i = 0; i < variables; i++) vector[2 + i] = strdup(environ[i]);
+  // Of two entries the first counts. Stacks must keep the room that go_adopt_thread gives them.
+  const char *settings = getenv("GODEBUG");
+  if (asprintf(&vector[2], "GODEBUG=%s,gcshrinkstackoff=1", settings ? settings : "") < 0) return;
+  for (size_t i = 0; i < variables; i++) vector[3 + i] = strdup(environ[i]);
 
   pthread_atfork(NULL, NULL, note_fork);
   // Go's threads inherit this mask, and keep it for all but the signals that they need themselves.

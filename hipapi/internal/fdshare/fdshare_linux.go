@@ -115,7 +115,12 @@ func (o *Offer) Close() error {
 }
 
 // Fetch returns a copy of the descriptor that another process offers.
-func Fetch(name Name) (*os.File, error) {
+func Fetch(name Name) (*os.File, error) { return fetch(name, false) }
+
+// FetchAny also takes an offer of this process.
+func FetchAny(name Name) (*os.File, error) { return fetch(name, true) }
+
+func fetch(name Name, takesOwn bool) (*os.File, error) {
 	socket, fd, err := newSocket()
 	if err != nil {
 		return nil, err
@@ -128,7 +133,7 @@ func Fetch(name Name) (*os.File, error) {
 	}
 	if pid, err := checkUser(fd); err != nil {
 		return nil, err
-	} else if pid == os.Getpid() {
+	} else if pid == os.Getpid() && !takesOwn {
 		return nil, ErrOwnOffer
 	}
 	if err := socket.SetReadDeadline(time.Now().Add(fetchTimeout)); err != nil {

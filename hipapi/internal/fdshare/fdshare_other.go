@@ -18,3 +18,15 @@ func (*Offer) Close() error { return nil }
 
 // Fetch is unsupported here.
 func Fetch(Name) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+// FetchAny is unsupported here.
+func FetchAny(Name) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+// NewPage is unsupported here.
+func NewPage() (*os.File, error) { return nil, errors.ErrUnsupported }
+
+// MapPage is unsupported here.
+func MapPage(*os.File) ([]byte, error) { return nil, errors.ErrUnsupported }
+
+// UnmapPage is unsupported here.
+func UnmapPage([]byte) error { return errors.ErrUnsupported }

@@ -11,6 +11,7 @@
 package hostcall
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -49,18 +50,29 @@ const (
 
 var unbuiltServices = map[uint32]string{
 	serviceFunctionCall: "calls a function of the host",
-	serviceMemory:       "uses malloc, free, new or delete on the device",
 	serviceSanitizer:    "reports to the address sanitizer",
 }
 
 // ErrDamaged is what the device library never does to a buffer.
 var ErrDamaged = errors.New("a kernel has overwritten the hostcall buffer")
 
+// An Allocator gives memory to the heap of kernels. Its methods must not wait for the GPU.
+type Allocator interface {
+	// Allocate returns 0 if there is no memory.
+	Allocate(size uint64) kfd.Addr
+	// Free reports whether the address was allocated.
+	Free(kfd.Addr) bool
+}
+
+// ErrBadFree is a kernel's free of what its malloc has not given.
+var ErrBadFree = errors.New("a kernel has freed memory that is not allocated")
+
 // A Buffer is the memory through which the waves of one queue call the host.
 type Buffer struct {
-	memory   kfd.Mapped
-	packets  int
-	messages messages
+	memory    kfd.Mapped
+	packets   int
+	messages  messages
+	allocator Allocator
 }
 
 // Size returns the bytes of a buffer. It needs a packet for every wave that can
@@ -72,9 +84,9 @@ func payloadsOffset(packets int) int {
 }
 
 // New lays out a buffer in [Size] bytes of zeroed, coherent memory, which has the
-// same address on the GPU. Waves raise the signal at doorbell.
-func New(memory kfd.Mapped, packets int, doorbell kfd.Addr, out *Output) *Buffer {
-	b := &Buffer{memory: memory, packets: packets, messages: messages{out: out, maxOpen: packets * payloadSize / slotSize}}
+// same address on the GPU. Waves raise the signal at doorbell. The allocator may be nil.
+func New(memory kfd.Mapped, packets int, doorbell kfd.Addr, out *Output, allocator Allocator) *Buffer {
+	b := &Buffer{memory: memory, packets: packets, allocator: allocator, messages: messages{out: out, maxOpen: packets * payloadSize / slotSize}}
 	memory.Store64(bufferHeaders, uint64(memory.Addr()+bufferSize))
 	memory.Store64(bufferPayloads, uint64(memory[payloadsOffset(packets):].Addr()))
 	memory.Store64(bufferDoorbell, uint64(doorbell))
@@ -106,7 +118,7 @@ func (b *Buffer) Pending() bool { return b.memory.Load64(bufferReadyStack) != 0 
 // it goes on. One goroutine at a time may call it.
 //
 // After an error some waves wait for ever, so the caller must end their queue. The
-// error is [ErrDamaged] or [errors.ErrUnsupported].
+// error is [ErrDamaged], [ErrBadFree] or [errors.ErrUnsupported].
 func (b *Buffer) Serve() error {
 	link := swap(b.memory, bufferReadyStack, 0)
 	for served := 0; link != 0; served++ {
@@ -130,17 +142,40 @@ func (b *Buffer) Serve() error {
 
 func (b *Buffer) answer(index int) error {
 	header := b.header(index)
-	if service := header.Load32(headerService); service != servicePrintf {
-		deed, known := unbuiltServices[service]
-		if !known {
-			deed = fmt.Sprintf("asks the host for service %d", service)
-		}
+	var serve func(slot kfd.Mapped) error
+	switch service := header.Load32(headerService); {
+	case service == servicePrintf:
+		serve = b.messages.receive
+	case service == serviceMemory && b.allocator != nil:
+		serve = b.serveMemory
+	default:
+		deed := cmp.Or(unbuiltServices[service], fmt.Sprintf("asks the host for service %d", service))
 		return fmt.Errorf("the kernel %s: %w", deed, errors.ErrUnsupported)
 	}
 	for lanes := header.Load64(headerLanes); lanes != 0; lanes &= lanes - 1 {
-		if err := b.messages.receive(b.slot(index, bits.TrailingZeros64(lanes))); err != nil {
+		if err := serve(b.slot(index, bits.TrailingZeros64(lanes))); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// serveMemory takes an address to free, or else a size to allocate.
+func (b *Buffer) serveMemory(slot kfd.Mapped) error {
+	addr, size := kfd.Addr(slot.Load64(0)), slot.Load64(wordSize)
+	if addr == 0 {
+		slot.Store64(0, uint64(b.allocator.Allocate(size)))
+	} else if !b.allocator.Free(addr) {
+		return fmt.Errorf("%w, at %#x", ErrBadFree, uint64(addr))
+	}
+	return nil
+}
+
+// FailedAssert returns the last message for standard error, which only an assert writes to.
+// Any goroutine may ask.
+func (b *Buffer) FailedAssert() string {
+	if text := b.messages.lastError.Load(); text != nil {
+		return *text
+	}
+	return ""
 }

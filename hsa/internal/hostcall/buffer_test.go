@@ -19,7 +19,7 @@ type wave struct {
 func newWave() *wave {
 	w, out := new(wave), new(Output)
 	out.Set(&w.stdout, &w.stderr)
-	w.Buffer = New(make([]byte, Size(testPackets)), testPackets, 0, out)
+	w.Buffer = New(make([]byte, Size(testPackets)), testPackets, 0, out, nil)
 	return w
 }
 

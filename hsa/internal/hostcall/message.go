@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rocgo/rocgo/kfd"
 )
@@ -66,6 +67,10 @@ func (o *Output) write(stream uint64, text []byte) (err error) {
 	return err
 }
 
+func (o *Output) reportDropped(why error) {
+	_ = o.write(toStderr, fmt.Appendf(nil, "rocgo: a kernel's printf was dropped: %v\n", why)) // there is nowhere else to say so
+}
+
 type message struct {
 	data    []byte
 	refusal error // why the data is dropped
@@ -78,6 +83,8 @@ type messages struct {
 	open    map[uint64]message
 	lastID  uint64
 	held    int
+
+	lastError atomic.Pointer[string]
 }
 
 // receive takes a piece from a lane's slot, and leaves the answer in its first
@@ -135,9 +142,11 @@ func (ms *messages) extend(m *message, piece []byte) {
 func (ms *messages) print(m message) uint64 {
 	stream, text, err := m.decode()
 	if err != nil {
-		// The kernel learns of it as well, so a failure to write changes nothing.
-		_ = ms.out.write(toStderr, fmt.Appendf(nil, "rocgo: a kernel's printf was dropped: %v\n", err))
+		ms.out.reportDropped(err)
 		return printfFailed
+	}
+	if stream == toStderr {
+		ms.lastError.Store(new(string(text)))
 	}
 	if ms.out.write(stream, text) != nil {
 		return printfFailed

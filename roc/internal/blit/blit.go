@@ -19,6 +19,9 @@
 // of [GroupSize] over a grid of any size in three dimensions; blit.hip has their
 // arguments. Fill_rect repeats 16 bytes from the start of each row.
 //
+// Start_grid is one work-item that prepares the barrier of a cooperative launch, on the queue that has
+// the GPU's global wave sync.
+//
 // None of them needs hidden arguments, scratch or LDS.
 package blit
 

@@ -120,3 +120,21 @@ extern "C" __global__ __launch_bounds__(group_size) void fill_rect(u8 *dst, u64 
     for (u32 i = 0; i < (u32)left; i++) to[i] = (i < 8 ? low : high) >> i % 8 * 8;
   });
 }
+
+// What the device library's grid barriers work on: mg_info of ockl's cg.cl.
+struct GridSync {
+  u32 *all_grids;
+  u32 grid, grids;
+  u64 earlier_items, all_items;
+  u32 arrivals[2];
+  u32 groups;
+};
+
+extern "C" __global__ __launch_bounds__(group_size) void start_grid(GridSync *sync, u32 groups, u32 *all_grids, u32 grid, u32 grids,
+                                                                    u64 earlier_items, u64 all_items) {
+  *sync = {all_grids, grid, grids, earlier_items, all_items, {}, groups};
+  // The library counts arrivals in memory on the other processors.
+#if defined(__GFX10__) || defined(__GFX9__) && !defined(__gfx942__) && !defined(__gfx950__) && !defined(__gfx9_4_generic__)
+  __builtin_amdgcn_ds_gws_init(groups - 1, 0);
+#endif
+}

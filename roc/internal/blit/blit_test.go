@@ -30,6 +30,8 @@ func TestEveryProcessorHasTheKernels(t *testing.T) {
 
 		"copy_rect": slices.Concat(box, []codeobj.Arg{pointer(64), value(72, 8), value(80, 8)}),
 		"fill_rect": slices.Concat(box, []codeobj.Arg{value(64, 8), value(72, 8)}),
+
+		"start_grid": {pointer(0), value(8, 4), pointer(16), value(24, 4), value(28, 4), value(32, 8), value(40, 8)},
 	}
 	file, err := codeobj.Parse(blit.Bundle)
 	if err != nil {

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"go/ast"
 	"go/parser"
 	"go/token"
 	"go/types"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -14,11 +16,20 @@ import (
 type function struct {
 	name, version string
 	method        *method // nil unless Go implements it
-	refused, inC  bool
+	kind          kind
 }
 
-func (f function) private() bool  { return f.version == "-" }
-func (f function) exported() bool { return !f.private() && (f.method != nil || f.refused || f.inC) }
+// A kind is the third word of a function that has no method.
+type kind string
+
+const (
+	refused  kind = "refused"
+	unmade   kind = "unmade"
+	inC      kind = "c"
+	passedOn kind = "rtc"
+)
+
+func (f function) private() bool { return f.version == "-" }
 
 // A method of hip.thread implements one or more functions.
 type method struct {
@@ -38,7 +49,7 @@ func (p param) required() bool { return strings.HasPrefix(p.goType, "*") }
 var cTypes = map[string]string{
 	"uint8": "uint8_t", "uint16": "uint16_t", "int32": "int32_t", "uint32": "uint32_t", "uint64": "uint64_t",
 	"int": "size_t", "address": "uintptr_t", "handle": "uintptr_t", "cString": "void *", "ordinal": "int32_t", "copyKind": "uint32_t",
-	"dim3": "dim3", "extent": "extent", "pitchedPointer": "pitched_pointer", "ipcHandle": "ipc_handle",
+	"dim3": "dim3", "extent": "extent", "pitchedPointer": "pitched_pointer", "ipcHandle": "ipc_handle", "location": "location",
 }
 
 func cTypeOf(goType string) string {
@@ -122,6 +133,9 @@ func parseRow(words []string, methods map[string]*method) (function, error) {
 	}
 	f := function{name: words[0], version: words[1]}
 	f.method = methods[strings.TrimSuffix(strings.TrimLeft(f.name, "_"), "_spt")]
+	if len(words) == 2 && f.method == nil {
+		return f, errors.New("it has no method")
+	}
 	if len(words) == 2 {
 		return f, nil
 	}
@@ -130,10 +144,8 @@ func parseRow(words []string, methods map[string]*method) (function, error) {
 		f.method.early, f.method.later = true, how == "later"
 	case how[0] == '=' && methods[how[1:]] != nil:
 		f.method = methods[how[1:]]
-	case how == "refused":
-		f.method, f.refused = nil, true
-	case how == "c":
-		f.method, f.inC = nil, true
+	case slices.Contains([]kind{refused, unmade, inC, passedOn}, kind(how)):
+		f.method, f.kind = nil, kind(how)
 	default:
 		return f, fmt.Errorf("%q is unknown, or names no method", how)
 	}

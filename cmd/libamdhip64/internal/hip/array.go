@@ -17,10 +17,7 @@ var (
 	arrayHandles reverseTable[hipapi.Array]
 )
 
-func (a *array) texelSize() int {
-	f := a.info.Format
-	return (f.X + f.Y + f.Z + f.W) / 8
-}
+func (a *array) texelSize() int { return texelSize(a.info.Format) }
 
 // channelFormat is hipChannelFormatDesc.
 type channelFormat struct {
@@ -28,6 +25,12 @@ type channelFormat struct {
 	x, y, z, w int32
 	kind       hipapi.ChannelKind
 }
+
+func (f channelFormat) format() hipapi.ChannelFormat {
+	return hipapi.ChannelFormat{X: int(f.x), Y: int(f.y), Z: int(f.z), W: int(f.w), Kind: f.kind}
+}
+
+func texelSize(f hipapi.ChannelFormat) int { return (f.X + f.Y + f.Z + f.W) / 8 }
 
 func (t *thread) hipMalloc3DArray(out *handle, f *channelFormat, e extent, flags uint32) error {
 	if err := t.refuseInCapture(); err != nil {
@@ -38,7 +41,7 @@ func (t *thread) hipMalloc3DArray(out *handle, f *channelFormat, e extent, flags
 		return errInvalidValue // as in HIP
 	}
 	info := hipapi.ArrayInfo{
-		Format: hipapi.ChannelFormat{X: int(f.x), Y: int(f.y), Z: int(f.z), W: int(f.w), Kind: f.kind},
+		Format: f.format(),
 		Width:  e.width, Height: e.height, Depth: e.depth, Flags: hipapi.ArrayFlags(flags),
 	}
 	d := t.device()
@@ -68,9 +71,6 @@ func (t *thread) hipFreeArray(h handle) error {
 	arrayHandles.drop(a.Array)
 	return a.Free()
 }
-
-// As with AMD's library on Linux, no mipmapped array can be made, so none can be freed.
-func (*thread) hipFreeMipmappedArray(handle) error { return errInvalidValue }
 
 func (*thread) hipArrayGetInfo(format optional[channelFormat], e optional[extent], flags optional[uint32], h handle) error {
 	return arrays.with(h, func(a *array) error {
@@ -114,9 +114,8 @@ func (d driverFormat) format() *channelFormat {
 	return &f
 }
 
-func (a *array) driverFormat() driverFormat {
-	f := a.info.Format
-	d := driverFormat{channels: uint32(8 * a.texelSize() / f.X)}
+func driverFormatOf(f hipapi.ChannelFormat) driverFormat {
+	d := driverFormat{channels: uint32(8 * texelSize(f) / f.X)}
 	for element, first := range driverElements {
 		if int(first.x) == f.X && first.kind == f.Kind {
 			d.element = element
@@ -151,37 +150,17 @@ func (t *thread) hipArray3DCreate(out *handle, d *arrayDescriptor3D) error {
 func (*thread) hipArrayGetDescriptor(d *arrayDescriptor, h handle) error {
 	a, err := arrays.get(h)
 	if err == nil {
-		*d = arrayDescriptor{width: a.info.Width, height: a.info.Height, driverFormat: a.driverFormat()}
+		*d = arrayDescriptor{width: a.info.Width, height: a.info.Height, driverFormat: driverFormatOf(a.info.Format)}
 	}
 	return err
 }
 
 func (t *thread) hipArray3DGetDescriptor(d *arrayDescriptor3D, h handle) error {
 	return arrays.with(h, func(a *array) error {
-		d.driverFormat = a.driverFormat()
+		d.driverFormat = driverFormatOf(a.info.Format)
 		return t.hipArrayGetInfo(optional[channelFormat]{}, optional[extent]{&d.extent}, optional[uint32]{&d.flags}, h)
 	})
 }
-
-// resource is the start of hipResourceDesc.
-type resource struct {
-	_     structs.HostLayout
-	kind  uint32
-	array handle
-}
-
-// A surface object is the address of its array's descriptor, and lasts as long.
-func (*thread) hipCreateSurfaceObject(out *address, r *resource) error {
-	const resourceArray = 0
-	a, err := arrays.get(r.array)
-	if err != nil || r.kind != resourceArray {
-		return errInvalidValue
-	}
-	*out, err = fromDevice(a.Descriptor())
-	return err
-}
-
-func (*thread) hipDestroySurfaceObject(address) {}
 
 func (t *thread) hipMemcpy2DToArray(dst handle, x, y int, src address, pitch, width, height int, kind copyKind) error {
 	return t.copyBox(flatCopy(inArray(dst, x, y), inMemory(src, pitch), width, height, kind))

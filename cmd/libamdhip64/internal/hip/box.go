@@ -1,7 +1,6 @@
 package hip
 
 import (
-	"errors"
 	"math"
 	"structs"
 
@@ -238,13 +237,27 @@ func (p *driverCopy3D) copy() boxCopy {
 	return boxCopy{dst.side(dst.x, dst.y, dst.z, dst.rows, e), src.side(src.x, src.y, src.z, src.rows, e), e, eitherWay}
 }
 
-// driverResult gives the code that the functions with those structs have for a bad pitch.
-func driverResult(err error) error {
-	if errors.Is(err, hipapi.ErrInvalidPitchValue) {
-		return errInvalidValue
+// driverCopyOf is the inverse of driverCopy3D.copy.
+func driverCopyOf(spec hipapi.MemcpySpec) (p driverCopy3D) {
+	place := func(s hipapi.Pitched) driverPlace {
+		if found, isArray := s.Ptr.(*hipapi.Array); isArray {
+			return driverPlace{kind: memoryArray, array: arrayHandles.get(found)}
+		}
+		start := addressAt(s.Ptr)
+		if a := devices[0].attributes(start); a.Type == hipapi.AllocationNone || a.Host != nil {
+			return driverPlace{kind: memoryHost, onHost: start, pitch: s.Pitch}
+		}
+		return driverPlace{kind: memoryDevice, onDevice: start, pitch: s.Pitch}
 	}
-	return err
+	dst, src, e := spec.Dst, spec.Src, spec.Extent
+	p.dst.x, p.dst.y, p.dst.z, p.dst.rows, p.dst.driverPlace = dst.X, dst.Y, dst.Z, dst.Rows, place(dst)
+	p.src.x, p.src.y, p.src.z, p.src.rows, p.src.driverPlace = src.X, src.Y, src.Z, src.Rows, place(src)
+	p.extent = extent{width: e.Width, height: e.Height, depth: e.Depth}
+	return p
 }
+
+// driverResult gives the code that the functions with those structs have for a bad pitch.
+func driverResult(err error) error { return recode(err, hipapi.ErrInvalidPitchValue, errInvalidValue) }
 
 func (t *thread) hipMemcpyParam2D(p *driverCopy2D) error { return driverResult(t.copyBox(p.copy())) }
 

@@ -34,3 +34,11 @@ func (*thread) hipChooseDeviceR0600(chosen *ordinal, wanted *deviceProperties) e
 	}
 	return nil
 }
+
+func (t *thread) hipChooseDeviceR0000(chosen *ordinal, p *legacyProperties) error {
+	return t.hipChooseDeviceR0600(chosen, &deviceProperties{
+		major: p.major, minor: p.minor, totalMemory: p.totalMemory, sharedPerBlock: p.sharedPerBlock, maxThreadsPerBlock: p.maxThreadsPerBlock,
+		constantMemory: p.constantMemory, units: p.units, maxThreadsPerUnit: p.maxThreadsPerUnit, memoryClockKHz: p.memoryClockKHz,
+		memoryBusWidth: p.memoryBusWidth, registersPerBlock: p.registersPerBlock, maxSharedPerUnit: p.maxSharedPerUnit, warpSize: p.warpSize,
+	})
+}

@@ -30,7 +30,6 @@ type device struct {
 
 	currentPool atomic.Pointer[pool]
 	flags       atomic.Uint32
-	heapLimit   atomic.Int64
 }
 
 // The flags of a device. The last two hold in any case: host memory is always mapped, and
@@ -59,14 +58,12 @@ func (d *device) waits() context.Context {
 }
 
 func newDevice(gpu *hipapi.Device) *device {
-	const defaultHeapLimit = 8 << 20
 	d := &device{Device: gpu, index: ordinal(gpu.Index())}
 	d.null = &stream{Stream: gpu.NullStream(), device: d}
 	d.context = contexts.add(d)
-	p := d.adoptPool(gpu.DefaultPool())
-	d.defaultPool = p.handle
+	p := &pool{Pool: gpu.DefaultPool()}
+	d.defaultPool = d.adoptPool(p)
 	d.currentPool.Store(p)
-	d.heapLimit.Store(defaultHeapLimit)
 	return d
 }
 
@@ -83,9 +80,14 @@ func (d *device) describe() (*description, error) {
 
 func (*thread) hipInit(flags uint32) error { return require(flags == 0) }
 
-func (*thread) hipRuntimeGetVersion(v *int32) { *v = version }
+func (t *thread) hipRuntimeGetVersion(v *int32) {
+	*v = version6
+	if t.is7() {
+		*v = version7
+	}
+}
 
-func (*thread) hipDriverGetVersion(v *int32) { *v = version }
+func (t *thread) hipDriverGetVersion(v *int32) { t.hipRuntimeGetVersion(v) }
 
 func (*thread) hipGetDeviceCount(count *int32) error {
 	*count = 0
@@ -99,6 +101,21 @@ func (*thread) hipGetDeviceCount(count *int32) error {
 func (t *thread) hipGetDevice(index *ordinal) { *index = t.current }
 
 func (t *thread) hipSetDevice(index ordinal) error { return t.hipDeviceGet(&t.current, index) }
+
+// As in HIP, the thread starts on the first of them.
+func (t *thread) hipSetValidDevices(indexes list[ordinal], count int32) error {
+	valid, err := indexes.of(int(count))
+	if err != nil || len(valid) > len(devices) {
+		return errInvalidValue
+	}
+	if err := checkDevices(valid...); err != nil || count == 0 {
+		return err
+	}
+	if t.current == 0 {
+		t.current = valid[0]
+	}
+	return nil
+}
 
 func (*thread) hipDeviceGet(out *ordinal, index ordinal) error {
 	_, err := index.device()
@@ -132,6 +149,11 @@ func (t *thread) hipDeviceReset() error {
 			err = errors.Join(err, t.hipStreamDestroy(h))
 		}
 	}
+	for h, x := range textures.all() {
+		if x.device == d {
+			err = errors.Join(err, t.hipDestroyTextureObject(h))
+		}
+	}
 	for h, a := range arrays.all() {
 		if a.device == d {
 			err = errors.Join(err, t.hipFreeArray(h))
@@ -143,7 +165,7 @@ func (t *thread) hipDeviceReset() error {
 		}
 	}
 	d.flags.Store(scheduleAuto)
-	if err := errors.Join(err, d.FreeAll(forever, isManagedVariable), d.Reset(forever)); err != nil {
+	if err := errors.Join(err, d.Reset(forever), d.FreeAll(forever, nil)); err != nil {
 		return err
 	}
 	faultReported.Store(false)
@@ -170,34 +192,38 @@ const (
 	limitStack = iota
 	limitPrintfFIFO
 	limitHeap
+
+	// Programs for HIP 7 count on this for every limit up to the last.
+	lastLimit7 = 0x1002
 )
+
+func (t *thread) unknownLimit(limit uint32) error {
+	if limit == limitPrintfFIFO || t.is7() && limit <= lastLimit7 {
+		return errUnsupportedLimit
+	}
+	return errInvalidValue
+}
 
 func (t *thread) hipDeviceGetLimit(value *int, limit uint32) error {
 	switch limit {
 	case limitStack:
 		*value = t.device().StackSize()
 	case limitHeap:
-		*value = int(t.device().heapLimit.Load())
-	case limitPrintfFIFO:
-		return errUnsupportedLimit
+		*value = t.device().KernelHeapSize()
 	default:
-		return errInvalidValue
+		return t.unknownLimit(limit)
 	}
 	return nil
 }
 
-// Kernels have no heap, so its limit is only remembered.
 func (t *thread) hipDeviceSetLimit(limit uint32, value int) error {
-	switch {
-	case limit == limitStack:
+	switch limit {
+	case limitStack:
 		return t.device().SetStackSize(value)
-	case limit == limitPrintfFIFO:
-		return errUnsupportedLimit
-	case limit != limitHeap || value < 0:
-		return errInvalidValue
+	case limitHeap:
+		return t.device().SetKernelHeapSize(value)
 	}
-	t.device().heapLimit.Store(int64(value))
-	return nil
+	return t.unknownLimit(limit)
 }
 
 // AMD's GPUs have a fixed split of cache and shared memory, and banks of 4 bytes, so
@@ -209,42 +235,12 @@ const (
 
 func (*thread) hipDeviceGetCacheConfig(config *uint32) { *config = cacheNoPreference }
 
-func (*thread) hipDeviceSetCacheConfig(config uint32) error {
-	return require(config <= lastCacheConfig)
+func (t *thread) hipDeviceSetCacheConfig(config uint32) error {
+	return cmp.Or(require(config <= lastCacheConfig), t.refuseInCaptureFrom7())
 }
 
 func (*thread) hipDeviceGetSharedMemConfig(config *uint32) { *config = banksOfFourBytes }
 
-func (*thread) hipDeviceSetSharedMemConfig(config uint32) error {
-	return require(config <= lastBankConfig)
-}
-
-func (*thread) hipDeviceCanAccessPeer(can *int32, index, peerIndex ordinal) error {
-	d, err := index.device()
-	peer, peerErr := peerIndex.device()
-	if err != nil || peerErr != nil {
-		return errInvalidDevice
-	}
-	reaches, err := d.CanAccessPeer(peer.Device)
-	*can = bit(reaches)
-	return err
-}
-
-func (t *thread) hipDeviceEnablePeerAccess(index ordinal, flags uint32) error {
-	if flags != 0 {
-		return errInvalidValue
-	}
-	peer, err := index.device()
-	if err != nil {
-		return err
-	}
-	return t.device().EnablePeerAccess(peer.Device)
-}
-
-func (t *thread) hipDeviceDisablePeerAccess(index ordinal) error {
-	peer, err := index.device()
-	if err != nil {
-		return err
-	}
-	return t.device().DisablePeerAccess(peer.Device)
+func (t *thread) hipDeviceSetSharedMemConfig(config uint32) error {
+	return cmp.Or(require(config <= lastBankConfig), t.refuseInCaptureFrom7())
 }

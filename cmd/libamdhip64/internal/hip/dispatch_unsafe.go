@@ -5,7 +5,6 @@ package hip
 import "unsafe"
 
 var entries = [...]entry{
-	0: {"a feature that is not built", true, func(*thread, unsafe.Pointer) error { return errNotSupported }},
 	1: {"hipExtModuleLaunchKernel", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0  handle
@@ -25,7 +24,25 @@ var entries = [...]entry{
 		})(p)
 		return t.hipExtModuleLaunchKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8, a.a9, a.a10, a.a11, a.a12, a.a13)
 	}},
-	2: {"hipArray3DCreate", false, func(t *thread, p unsafe.Pointer) error {
+	2: {"hipHccModuleLaunchKernel", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0  handle
+			a1  uint32
+			a2  uint32
+			a3  uint32
+			a4  uint32
+			a5  uint32
+			a6  uint32
+			a7  int
+			a8  handle
+			a9  list[address]
+			a10 list[address]
+			a11 handle
+			a12 handle
+		})(p)
+		return t.hipHccModuleLaunchKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8, a.a9, a.a10, a.a11, a.a12)
+	}},
+	3: {"hipArray3DCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 *arrayDescriptor3D
@@ -35,7 +52,7 @@ var entries = [...]entry{
 		}
 		return t.hipArray3DCreate(a.a0, a.a1)
 	}},
-	3: {"hipArray3DGetDescriptor", false, func(t *thread, p unsafe.Pointer) error {
+	4: {"hipArray3DGetDescriptor", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *arrayDescriptor3D
 			a1 handle
@@ -45,7 +62,7 @@ var entries = [...]entry{
 		}
 		return t.hipArray3DGetDescriptor(a.a0, a.a1)
 	}},
-	4: {"hipArrayCreate", false, func(t *thread, p unsafe.Pointer) error {
+	5: {"hipArrayCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 *arrayDescriptor
@@ -55,11 +72,11 @@ var entries = [...]entry{
 		}
 		return t.hipArrayCreate(a.a0, a.a1)
 	}},
-	5: {"hipFreeArray", false, func(t *thread, p unsafe.Pointer) error {
+	6: {"hipFreeArray", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipFreeArray(a.a0)
 	}},
-	6: {"hipArrayGetDescriptor", false, func(t *thread, p unsafe.Pointer) error {
+	7: {"hipArrayGetDescriptor", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *arrayDescriptor
 			a1 handle
@@ -69,7 +86,7 @@ var entries = [...]entry{
 		}
 		return t.hipArrayGetDescriptor(a.a0, a.a1)
 	}},
-	7: {"hipArrayGetInfo", false, func(t *thread, p unsafe.Pointer) error {
+	8: {"hipArrayGetInfo", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 optional[channelFormat]
 			a1 optional[extent]
@@ -78,7 +95,17 @@ var entries = [...]entry{
 		})(p)
 		return t.hipArrayGetInfo(a.a0, a.a1, a.a2, a.a3)
 	}},
-	8: {"hipChooseDeviceR0600", false, func(t *thread, p unsafe.Pointer) error {
+	9: {"hipChooseDeviceR0000", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *ordinal
+			a1 *legacyProperties
+		})(p)
+		if a.a0 == nil || a.a1 == nil {
+			return errInvalidValue
+		}
+		return t.hipChooseDeviceR0000(a.a0, a.a1)
+	}},
+	10: {"hipChooseDeviceR0600", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *ordinal
 			a1 *deviceProperties
@@ -88,7 +115,17 @@ var entries = [...]entry{
 		}
 		return t.hipChooseDeviceR0600(a.a0, a.a1)
 	}},
-	9: {"hipCreateSurfaceObject", false, func(t *thread, p unsafe.Pointer) error {
+	11: {"hipConfigureCall", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 dim3
+			a1 dim3
+			a2 int
+			a3 handle
+		})(p)
+		t.hipConfigureCall(a.a0, a.a1, a.a2, a.a3)
+		return nil
+	}},
+	12: {"hipCreateSurfaceObject", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 *resource
@@ -98,7 +135,16 @@ var entries = [...]entry{
 		}
 		return t.hipCreateSurfaceObject(a.a0, a.a1)
 	}},
-	10: {"hipCtxCreate", false, func(t *thread, p unsafe.Pointer) error {
+	13: {"hipCreateTextureObject", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 optional[handle]
+			a1 optional[resource]
+			a2 optional[sampling]
+			a3 optional[resourceView]
+		})(p)
+		return t.hipCreateTextureObject(a.a0, a.a1, a.a2, a.a3)
+	}},
+	14: {"hipCtxCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 uint32
@@ -109,11 +155,22 @@ var entries = [...]entry{
 		}
 		return t.hipCtxCreate(a.a0, a.a1, a.a2)
 	}},
-	11: {"hipCtxDestroy", false, func(t *thread, p unsafe.Pointer) error {
+	15: {"hipCtxDestroy", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipCtxDestroy(a.a0)
 	}},
-	12: {"hipCtxGetCurrent", false, func(t *thread, p unsafe.Pointer) error {
+	16: {"hipCtxDisablePeerAccess", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct{ a0 handle })(p)
+		return t.hipCtxDisablePeerAccess(a.a0)
+	}},
+	17: {"hipCtxEnablePeerAccess", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 uint32
+		})(p)
+		return t.hipCtxEnablePeerAccess(a.a0, a.a1)
+	}},
+	18: {"hipCtxGetCurrent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *handle })(p)
 		if a.a0 == nil {
 			return errInvalidValue
@@ -121,7 +178,7 @@ var entries = [...]entry{
 		t.hipCtxGetCurrent(a.a0)
 		return nil
 	}},
-	13: {"hipGetDevice", false, func(t *thread, p unsafe.Pointer) error {
+	19: {"hipGetDevice", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *ordinal })(p)
 		if a.a0 == nil {
 			return errInvalidValue
@@ -129,7 +186,7 @@ var entries = [...]entry{
 		t.hipGetDevice(a.a0)
 		return nil
 	}},
-	14: {"hipDeviceGetSharedMemConfig", false, func(t *thread, p unsafe.Pointer) error {
+	20: {"hipDeviceGetSharedMemConfig", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *uint32 })(p)
 		if a.a0 == nil {
 			return errInvalidValue
@@ -137,28 +194,31 @@ var entries = [...]entry{
 		t.hipDeviceGetSharedMemConfig(a.a0)
 		return nil
 	}},
-	15: {"hipCtxPopCurrent", false, func(t *thread, p unsafe.Pointer) error {
+	21: {"hipCtxPopCurrent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 optional[handle] })(p)
 		return t.hipCtxPopCurrent(a.a0)
 	}},
-	16: {"hipCtxPushCurrent", false, func(t *thread, p unsafe.Pointer) error {
+	22: {"hipCtxPushCurrent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipCtxPushCurrent(a.a0)
 	}},
-	17: {"hipCtxSetCurrent", false, func(t *thread, p unsafe.Pointer) error {
+	23: {"hipCtxSetCurrent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipCtxSetCurrent(a.a0)
 	}},
-	18: {"hipDestroyExternalMemory", false, func(t *thread, p unsafe.Pointer) error {
+	24: {"hipDestroyExternalMemory", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipDestroyExternalMemory(a.a0)
 	}},
-	19: {"hipDestroySurfaceObject", false, func(t *thread, p unsafe.Pointer) error {
+	25: {"hipDestroySurfaceObject", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 address })(p)
-		t.hipDestroySurfaceObject(a.a0)
-		return nil
+		return t.hipDestroySurfaceObject(a.a0)
 	}},
-	20: {"hipDeviceCanAccessPeer", false, func(t *thread, p unsafe.Pointer) error {
+	26: {"hipDestroyTextureObject", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct{ a0 handle })(p)
+		return t.hipDestroyTextureObject(a.a0)
+	}},
+	27: {"hipDeviceCanAccessPeer", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 ordinal
@@ -169,7 +229,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceCanAccessPeer(a.a0, a.a1, a.a2)
 	}},
-	21: {"hipDeviceComputeCapability", false, func(t *thread, p unsafe.Pointer) error {
+	28: {"hipDeviceComputeCapability", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 *int32
@@ -180,18 +240,18 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceComputeCapability(a.a0, a.a1, a.a2)
 	}},
-	22: {"hipDeviceDisablePeerAccess", false, func(t *thread, p unsafe.Pointer) error {
+	29: {"hipDeviceDisablePeerAccess", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 ordinal })(p)
 		return t.hipDeviceDisablePeerAccess(a.a0)
 	}},
-	23: {"hipDeviceEnablePeerAccess", false, func(t *thread, p unsafe.Pointer) error {
+	30: {"hipDeviceEnablePeerAccess", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 ordinal
 			a1 uint32
 		})(p)
 		return t.hipDeviceEnablePeerAccess(a.a0, a.a1)
 	}},
-	24: {"hipDeviceGet", false, func(t *thread, p unsafe.Pointer) error {
+	31: {"hipDeviceGet", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *ordinal
 			a1 ordinal
@@ -201,7 +261,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGet(a.a0, a.a1)
 	}},
-	25: {"hipDeviceGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	32: {"hipDeviceGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 int32
@@ -212,7 +272,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGetAttribute(a.a0, a.a1, a.a2)
 	}},
-	26: {"hipDeviceGetByPCIBusId", false, func(t *thread, p unsafe.Pointer) error {
+	33: {"hipDeviceGetByPCIBusId", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *ordinal
 			a1 cString
@@ -222,7 +282,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGetByPCIBusId(a.a0, a.a1)
 	}},
-	27: {"hipDeviceGetCacheConfig", false, func(t *thread, p unsafe.Pointer) error {
+	34: {"hipDeviceGetCacheConfig", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *uint32 })(p)
 		if a.a0 == nil {
 			return errInvalidValue
@@ -230,7 +290,7 @@ var entries = [...]entry{
 		t.hipDeviceGetCacheConfig(a.a0)
 		return nil
 	}},
-	28: {"hipDeviceGetDefaultMemPool", false, func(t *thread, p unsafe.Pointer) error {
+	35: {"hipDeviceGetDefaultMemPool", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 ordinal
@@ -240,7 +300,15 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGetDefaultMemPool(a.a0, a.a1)
 	}},
-	29: {"hipDeviceGetLimit", false, func(t *thread, p unsafe.Pointer) error {
+	36: {"hipDeviceGetGraphMemAttribute", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 ordinal
+			a1 uint32
+			a2 optional[int]
+		})(p)
+		return t.hipDeviceGetGraphMemAttribute(a.a0, a.a1, a.a2)
+	}},
+	37: {"hipDeviceGetLimit", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int
 			a1 uint32
@@ -250,7 +318,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGetLimit(a.a0, a.a1)
 	}},
-	30: {"hipDeviceGetMemPool", false, func(t *thread, p unsafe.Pointer) error {
+	38: {"hipDeviceGetMemPool", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 ordinal
@@ -260,7 +328,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGetMemPool(a.a0, a.a1)
 	}},
-	31: {"hipDeviceGetName", false, func(t *thread, p unsafe.Pointer) error {
+	39: {"hipDeviceGetName", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 list[byte]
 			a1 int32
@@ -268,7 +336,19 @@ var entries = [...]entry{
 		})(p)
 		return t.hipDeviceGetName(a.a0, a.a1, a.a2)
 	}},
-	32: {"hipDeviceGetPCIBusId", false, func(t *thread, p unsafe.Pointer) error {
+	40: {"hipDeviceGetP2PAttribute", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *int32
+			a1 uint32
+			a2 ordinal
+			a3 ordinal
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipDeviceGetP2PAttribute(a.a0, a.a1, a.a2, a.a3)
+	}},
+	41: {"hipDeviceGetPCIBusId", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 list[byte]
 			a1 int32
@@ -276,7 +356,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipDeviceGetPCIBusId(a.a0, a.a1, a.a2)
 	}},
-	33: {"hipDeviceGetStreamPriorityRange", false, func(t *thread, p unsafe.Pointer) error {
+	42: {"hipDeviceGetStreamPriorityRange", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 optional[int32]
 			a1 optional[int32]
@@ -284,7 +364,18 @@ var entries = [...]entry{
 		t.hipDeviceGetStreamPriorityRange(a.a0, a.a1)
 		return nil
 	}},
-	34: {"hipDeviceGetUuid", false, func(t *thread, p unsafe.Pointer) error {
+	43: {"hipDeviceGetTexture1DLinearMaxWidth", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *int
+			a1 *channelFormat
+			a2 ordinal
+		})(p)
+		if a.a0 == nil || a.a1 == nil {
+			return errInvalidValue
+		}
+		return t.hipDeviceGetTexture1DLinearMaxWidth(a.a0, a.a1, a.a2)
+	}},
+	44: {"hipDeviceGetUuid", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *[16]byte
 			a1 ordinal
@@ -294,11 +385,27 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGetUuid(a.a0, a.a1)
 	}},
-	35: {"hipDevicePrimaryCtxRelease", false, func(t *thread, p unsafe.Pointer) error {
+	45: {"hipDeviceGraphMemTrim", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct{ a0 ordinal })(p)
+		return t.hipDeviceGraphMemTrim(a.a0)
+	}},
+	46: {"hipDevicePrimaryCtxGetState", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 ordinal
+			a1 optional[uint32]
+			a2 optional[int32]
+		})(p)
+		return t.hipDevicePrimaryCtxGetState(a.a0, a.a1, a.a2)
+	}},
+	47: {"hipDevicePrimaryCtxRelease", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 ordinal })(p)
 		return t.hipDevicePrimaryCtxRelease(a.a0)
 	}},
-	36: {"hipDevicePrimaryCtxRetain", false, func(t *thread, p unsafe.Pointer) error {
+	48: {"hipDevicePrimaryCtxReset", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct{ a0 ordinal })(p)
+		return t.hipDevicePrimaryCtxReset(a.a0)
+	}},
+	49: {"hipDevicePrimaryCtxRetain", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 ordinal
@@ -308,42 +415,50 @@ var entries = [...]entry{
 		}
 		return t.hipDevicePrimaryCtxRetain(a.a0, a.a1)
 	}},
-	37: {"hipDevicePrimaryCtxSetFlags", false, func(t *thread, p unsafe.Pointer) error {
+	50: {"hipDevicePrimaryCtxSetFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 ordinal
 			a1 uint32
 		})(p)
 		return t.hipDevicePrimaryCtxSetFlags(a.a0, a.a1)
 	}},
-	38: {"hipDeviceReset", false, func(t *thread, p unsafe.Pointer) error {
+	51: {"hipDeviceReset", false, func(t *thread, p unsafe.Pointer) error {
 		return t.hipDeviceReset()
 	}},
-	39: {"hipDeviceSetCacheConfig", false, func(t *thread, p unsafe.Pointer) error {
+	52: {"hipDeviceSetCacheConfig", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 uint32 })(p)
 		return t.hipDeviceSetCacheConfig(a.a0)
 	}},
-	40: {"hipDeviceSetLimit", false, func(t *thread, p unsafe.Pointer) error {
+	53: {"hipDeviceSetGraphMemAttribute", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 ordinal
+			a1 uint32
+			a2 optional[int]
+		})(p)
+		return t.hipDeviceSetGraphMemAttribute(a.a0, a.a1, a.a2)
+	}},
+	54: {"hipDeviceSetLimit", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 uint32
 			a1 int
 		})(p)
 		return t.hipDeviceSetLimit(a.a0, a.a1)
 	}},
-	41: {"hipDeviceSetMemPool", false, func(t *thread, p unsafe.Pointer) error {
+	55: {"hipDeviceSetMemPool", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 ordinal
 			a1 handle
 		})(p)
 		return t.hipDeviceSetMemPool(a.a0, a.a1)
 	}},
-	42: {"hipDeviceSetSharedMemConfig", false, func(t *thread, p unsafe.Pointer) error {
+	56: {"hipDeviceSetSharedMemConfig", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 uint32 })(p)
 		return t.hipDeviceSetSharedMemConfig(a.a0)
 	}},
-	43: {"hipDeviceSynchronize", false, func(t *thread, p unsafe.Pointer) error {
+	57: {"hipDeviceSynchronize", false, func(t *thread, p unsafe.Pointer) error {
 		return t.hipDeviceSynchronize()
 	}},
-	44: {"hipDeviceTotalMem", false, func(t *thread, p unsafe.Pointer) error {
+	58: {"hipDeviceTotalMem", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int
 			a1 ordinal
@@ -353,7 +468,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceTotalMem(a.a0, a.a1)
 	}},
-	45: {"hipDriverGetVersion", true, func(t *thread, p unsafe.Pointer) error {
+	59: {"hipDriverGetVersion", true, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *int32 })(p)
 		if a.a0 == nil {
 			return errInvalidValue
@@ -361,7 +476,7 @@ var entries = [...]entry{
 		t.hipDriverGetVersion(a.a0)
 		return nil
 	}},
-	46: {"hipGraphAddMemFreeNode", false, func(t *thread, p unsafe.Pointer) error {
+	60: {"hipGraphAddMemFreeNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -374,7 +489,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddMemFreeNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	47: {"hipDrvGraphAddMemcpyNode", false, func(t *thread, p unsafe.Pointer) error {
+	61: {"hipDrvGraphAddMemcpyNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -387,7 +502,20 @@ var entries = [...]entry{
 		}
 		return t.hipDrvGraphAddMemcpyNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	48: {"hipDrvGraphExecMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	62: {"hipDrvGraphAddMemsetNode", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *handle
+			a1 handle
+			a2 list[handle]
+			a3 int
+			a4 address
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipDrvGraphAddMemsetNode(a.a0, a.a1, a.a2, a.a3, a.a4)
+	}},
+	63: {"hipDrvGraphExecMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -398,7 +526,25 @@ var entries = [...]entry{
 		}
 		return t.hipDrvGraphExecMemcpyNodeSetParams(a.a0, a.a1, a.a2)
 	}},
-	49: {"hipDrvGraphMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	64: {"hipDrvGraphExecMemsetNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 handle
+			a2 address
+		})(p)
+		return t.hipDrvGraphExecMemsetNodeSetParams(a.a0, a.a1, a.a2)
+	}},
+	65: {"hipDrvGraphMemcpyNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 *driverCopy3D
+		})(p)
+		if a.a1 == nil {
+			return errInvalidValue
+		}
+		return t.hipDrvGraphMemcpyNodeGetParams(a.a0, a.a1)
+	}},
+	66: {"hipDrvGraphMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *driverCopy3D
@@ -408,21 +554,33 @@ var entries = [...]entry{
 		}
 		return t.hipDrvGraphMemcpyNodeSetParams(a.a0, a.a1)
 	}},
-	50: {"hipMemcpyParam2D", false, func(t *thread, p unsafe.Pointer) error {
+	67: {"hipDrvLaunchKernelEx", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *launchConfig
+			a1 handle
+			a2 list[address]
+			a3 list[address]
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipDrvLaunchKernelEx(a.a0, a.a1, a.a2, a.a3)
+	}},
+	68: {"hipMemcpyParam2D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *driverCopy2D })(p)
 		if a.a0 == nil {
 			return errInvalidValue
 		}
 		return t.hipMemcpyParam2D(a.a0)
 	}},
-	51: {"hipDrvMemcpy3D", false, func(t *thread, p unsafe.Pointer) error {
+	69: {"hipDrvMemcpy3D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *driverCopy3D })(p)
 		if a.a0 == nil {
 			return errInvalidValue
 		}
 		return t.hipDrvMemcpy3D(a.a0)
 	}},
-	52: {"hipDrvMemcpy3DAsync", false, func(t *thread, p unsafe.Pointer) error {
+	70: {"hipDrvMemcpy3DAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *driverCopy3D
 			a1 handle
@@ -432,7 +590,7 @@ var entries = [...]entry{
 		}
 		return t.hipDrvMemcpy3DAsync(a.a0, a.a1)
 	}},
-	53: {"hipDrvPointerGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
+	71: {"hipDrvPointerGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 uint32
 			a1 list[uint32]
@@ -441,14 +599,14 @@ var entries = [...]entry{
 		})(p)
 		return t.hipDrvPointerGetAttributes(a.a0, a.a1, a.a2, a.a3)
 	}},
-	54: {"hipEventCreate", false, func(t *thread, p unsafe.Pointer) error {
+	72: {"hipEventCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *handle })(p)
 		if a.a0 == nil {
 			return errInvalidValue
 		}
 		return t.hipEventCreate(a.a0)
 	}},
-	55: {"hipEventCreateWithFlags", false, func(t *thread, p unsafe.Pointer) error {
+	73: {"hipEventCreateWithFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 uint32
@@ -458,11 +616,11 @@ var entries = [...]entry{
 		}
 		return t.hipEventCreateWithFlags(a.a0, a.a1)
 	}},
-	56: {"hipEventDestroy", false, func(t *thread, p unsafe.Pointer) error {
+	74: {"hipEventDestroy", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipEventDestroy(a.a0)
 	}},
-	57: {"hipEventElapsedTime", false, func(t *thread, p unsafe.Pointer) error {
+	75: {"hipEventElapsedTime", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *float32
 			a1 handle
@@ -473,22 +631,42 @@ var entries = [...]entry{
 		}
 		return t.hipEventElapsedTime(a.a0, a.a1, a.a2)
 	}},
-	58: {"hipEventQuery", false, func(t *thread, p unsafe.Pointer) error {
+	76: {"hipEventQuery", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipEventQuery(a.a0)
 	}},
-	59: {"hipEventRecord", false, func(t *thread, p unsafe.Pointer) error {
+	77: {"hipEventRecord", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
 		})(p)
 		return t.hipEventRecord(a.a0, a.a1)
 	}},
-	60: {"hipEventSynchronize", false, func(t *thread, p unsafe.Pointer) error {
+	78: {"hipEventRecordWithFlags", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 handle
+			a2 uint32
+		})(p)
+		return t.hipEventRecordWithFlags(a.a0, a.a1, a.a2)
+	}},
+	79: {"hipEventSynchronize", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipEventSynchronize(a.a0)
 	}},
-	61: {"hipExtLaunchKernel", false, func(t *thread, p unsafe.Pointer) error {
+	80: {"hipExtGetLinkTypeAndHopCount", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 ordinal
+			a1 ordinal
+			a2 *int32
+			a3 *int32
+		})(p)
+		if a.a2 == nil || a.a3 == nil {
+			return errInvalidValue
+		}
+		return t.hipExtGetLinkTypeAndHopCount(a.a0, a.a1, a.a2, a.a3)
+	}},
+	81: {"hipExtLaunchKernel", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 dim3
@@ -502,7 +680,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipExtLaunchKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8)
 	}},
-	62: {"hipExtLaunchMultiKernelMultiDevice", false, func(t *thread, p unsafe.Pointer) error {
+	82: {"hipExtLaunchMultiKernelMultiDevice", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 list[launchParams]
 			a1 int32
@@ -510,7 +688,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipExtLaunchMultiKernelMultiDevice(a.a0, a.a1, a.a2)
 	}},
-	63: {"hipExtMallocWithFlags", false, func(t *thread, p unsafe.Pointer) error {
+	83: {"hipExtMallocWithFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -521,7 +699,7 @@ var entries = [...]entry{
 		}
 		return t.hipExtMallocWithFlags(a.a0, a.a1, a.a2)
 	}},
-	64: {"hipExtStreamCreateWithCUMask", false, func(t *thread, p unsafe.Pointer) error {
+	84: {"hipExtStreamCreateWithCUMask", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 uint32
@@ -532,7 +710,7 @@ var entries = [...]entry{
 		}
 		return t.hipExtStreamCreateWithCUMask(a.a0, a.a1, a.a2)
 	}},
-	65: {"hipExtStreamGetCUMask", false, func(t *thread, p unsafe.Pointer) error {
+	85: {"hipExtStreamGetCUMask", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
@@ -540,7 +718,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipExtStreamGetCUMask(a.a0, a.a1, a.a2)
 	}},
-	66: {"hipExternalMemoryGetMappedBuffer", false, func(t *thread, p unsafe.Pointer) error {
+	86: {"hipExternalMemoryGetMappedBuffer", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 handle
@@ -551,22 +729,18 @@ var entries = [...]entry{
 		}
 		return t.hipExternalMemoryGetMappedBuffer(a.a0, a.a1, a.a2)
 	}},
-	67: {"hipFree", false, func(t *thread, p unsafe.Pointer) error {
+	87: {"hipFree", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 address })(p)
 		return t.hipFree(a.a0)
 	}},
-	68: {"hipFreeAsync", false, func(t *thread, p unsafe.Pointer) error {
+	88: {"hipFreeAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 handle
 		})(p)
 		return t.hipFreeAsync(a.a0, a.a1)
 	}},
-	69: {"hipFreeMipmappedArray", false, func(t *thread, p unsafe.Pointer) error {
-		a := (*struct{ a0 handle })(p)
-		return t.hipFreeMipmappedArray(a.a0)
-	}},
-	70: {"hipFuncGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	89: {"hipFuncGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 uint32
@@ -577,7 +751,7 @@ var entries = [...]entry{
 		}
 		return t.hipFuncGetAttribute(a.a0, a.a1, a.a2)
 	}},
-	71: {"hipFuncGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
+	90: {"hipFuncGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *functionAttributes
 			a1 handle
@@ -587,7 +761,7 @@ var entries = [...]entry{
 		}
 		return t.hipFuncGetAttributes(a.a0, a.a1)
 	}},
-	72: {"hipFuncSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	91: {"hipFuncSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
@@ -595,21 +769,21 @@ var entries = [...]entry{
 		})(p)
 		return t.hipFuncSetAttribute(a.a0, a.a1, a.a2)
 	}},
-	73: {"hipFuncSetCacheConfig", false, func(t *thread, p unsafe.Pointer) error {
+	92: {"hipFuncSetCacheConfig", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
 		})(p)
 		return t.hipFuncSetCacheConfig(a.a0, a.a1)
 	}},
-	74: {"hipFuncSetSharedMemConfig", false, func(t *thread, p unsafe.Pointer) error {
+	93: {"hipFuncSetSharedMemConfig", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
 		})(p)
 		return t.hipFuncSetSharedMemConfig(a.a0, a.a1)
 	}},
-	75: {"hipGetChannelDesc", false, func(t *thread, p unsafe.Pointer) error {
+	94: {"hipGetChannelDesc", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *channelFormat
 			a1 handle
@@ -619,14 +793,14 @@ var entries = [...]entry{
 		}
 		return t.hipGetChannelDesc(a.a0, a.a1)
 	}},
-	76: {"hipGetDeviceCount", true, func(t *thread, p unsafe.Pointer) error {
+	95: {"hipGetDeviceCount", true, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *int32 })(p)
 		if a.a0 == nil {
 			return errInvalidValue
 		}
 		return t.hipGetDeviceCount(a.a0)
 	}},
-	77: {"hipGetDeviceFlags", false, func(t *thread, p unsafe.Pointer) error {
+	96: {"hipGetDeviceFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *uint32 })(p)
 		if a.a0 == nil {
 			return errInvalidValue
@@ -634,7 +808,7 @@ var entries = [...]entry{
 		t.hipGetDeviceFlags(a.a0)
 		return nil
 	}},
-	78: {"hipGetDevicePropertiesR0000", false, func(t *thread, p unsafe.Pointer) error {
+	97: {"hipGetDevicePropertiesR0000", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *legacyProperties
 			a1 ordinal
@@ -644,7 +818,7 @@ var entries = [...]entry{
 		}
 		return t.hipGetDevicePropertiesR0000(a.a0, a.a1)
 	}},
-	79: {"hipGetDevicePropertiesR0600", false, func(t *thread, p unsafe.Pointer) error {
+	98: {"hipGetDevicePropertiesR0600", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *deviceProperties
 			a1 ordinal
@@ -654,7 +828,7 @@ var entries = [...]entry{
 		}
 		return t.hipGetDevicePropertiesR0600(a.a0, a.a1)
 	}},
-	80: {"hipGetFuncBySymbol", false, func(t *thread, p unsafe.Pointer) error {
+	99: {"hipGetFuncBySymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -664,7 +838,7 @@ var entries = [...]entry{
 		}
 		return t.hipGetFuncBySymbol(a.a0, a.a1)
 	}},
-	81: {"hipGetSymbolAddress", false, func(t *thread, p unsafe.Pointer) error {
+	100: {"hipGetSymbolAddress", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 address
@@ -674,7 +848,7 @@ var entries = [...]entry{
 		}
 		return t.hipGetSymbolAddress(a.a0, a.a1)
 	}},
-	82: {"hipGetSymbolSize", false, func(t *thread, p unsafe.Pointer) error {
+	101: {"hipGetSymbolSize", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int
 			a1 address
@@ -684,7 +858,50 @@ var entries = [...]entry{
 		}
 		return t.hipGetSymbolSize(a.a0, a.a1)
 	}},
-	83: {"hipGraphAddChildGraphNode", false, func(t *thread, p unsafe.Pointer) error {
+	102: {"hipGetTextureObjectResourceDesc", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *resource
+			a1 handle
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipGetTextureObjectResourceDesc(a.a0, a.a1)
+	}},
+	103: {"hipGetTextureObjectResourceViewDesc", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *resourceView
+			a1 handle
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipGetTextureObjectResourceViewDesc(a.a0, a.a1)
+	}},
+	104: {"hipGetTextureObjectTextureDesc", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *sampling
+			a1 handle
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipGetTextureObjectTextureDesc(a.a0, a.a1)
+	}},
+	105: {"hipGraphAddBatchMemOpNode", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *handle
+			a1 handle
+			a2 list[handle]
+			a3 int
+			a4 *valuesParams
+		})(p)
+		if a.a0 == nil || a.a4 == nil {
+			return errInvalidValue
+		}
+		return t.hipGraphAddBatchMemOpNode(a.a0, a.a1, a.a2, a.a3, a.a4)
+	}},
+	106: {"hipGraphAddChildGraphNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -697,7 +914,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddChildGraphNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	84: {"hipGraphAddDependencies", false, func(t *thread, p unsafe.Pointer) error {
+	107: {"hipGraphAddDependencies", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -706,7 +923,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphAddDependencies(a.a0, a.a1, a.a2, a.a3)
 	}},
-	85: {"hipGraphAddEmptyNode", false, func(t *thread, p unsafe.Pointer) error {
+	108: {"hipGraphAddEmptyNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -718,7 +935,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddEmptyNode(a.a0, a.a1, a.a2, a.a3)
 	}},
-	86: {"hipGraphAddEventRecordNode", false, func(t *thread, p unsafe.Pointer) error {
+	109: {"hipGraphAddEventRecordNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -731,7 +948,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddEventRecordNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	87: {"hipGraphAddEventWaitNode", false, func(t *thread, p unsafe.Pointer) error {
+	110: {"hipGraphAddEventWaitNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -744,7 +961,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddEventWaitNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	88: {"hipGraphAddHostNode", false, func(t *thread, p unsafe.Pointer) error {
+	111: {"hipGraphAddHostNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -757,7 +974,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddHostNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	89: {"hipGraphAddKernelNode", false, func(t *thread, p unsafe.Pointer) error {
+	112: {"hipGraphAddKernelNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -770,7 +987,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddKernelNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	90: {"hipGraphAddMemAllocNode", false, func(t *thread, p unsafe.Pointer) error {
+	113: {"hipGraphAddMemAllocNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -783,7 +1000,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddMemAllocNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	91: {"hipGraphAddMemcpyNode", false, func(t *thread, p unsafe.Pointer) error {
+	114: {"hipGraphAddMemcpyNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -796,7 +1013,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddMemcpyNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	92: {"hipGraphAddMemcpyNode1D", false, func(t *thread, p unsafe.Pointer) error {
+	115: {"hipGraphAddMemcpyNode1D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -812,7 +1029,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddMemcpyNode1D(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7)
 	}},
-	93: {"hipGraphAddMemcpyNodeFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	116: {"hipGraphAddMemcpyNodeFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -829,7 +1046,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddMemcpyNodeFromSymbol(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8)
 	}},
-	94: {"hipGraphAddMemcpyNodeToSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	117: {"hipGraphAddMemcpyNodeToSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -846,7 +1063,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddMemcpyNodeToSymbol(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8)
 	}},
-	95: {"hipGraphAddMemsetNode", false, func(t *thread, p unsafe.Pointer) error {
+	118: {"hipGraphAddMemsetNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -859,7 +1076,40 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddMemsetNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	96: {"hipGraphChildGraphNodeGetGraph", false, func(t *thread, p unsafe.Pointer) error {
+	119: {"hipGraphAddNode", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *handle
+			a1 handle
+			a2 list[handle]
+			a3 int
+			a4 *anyNodeParams
+		})(p)
+		if a.a0 == nil || a.a4 == nil {
+			return errInvalidValue
+		}
+		return t.hipGraphAddNode(a.a0, a.a1, a.a2, a.a3, a.a4)
+	}},
+	120: {"hipGraphBatchMemOpNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 *valuesParams
+		})(p)
+		if a.a1 == nil {
+			return errInvalidValue
+		}
+		return t.hipGraphBatchMemOpNodeGetParams(a.a0, a.a1)
+	}},
+	121: {"hipGraphBatchMemOpNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 *valuesParams
+		})(p)
+		if a.a1 == nil {
+			return errInvalidValue
+		}
+		return t.hipGraphBatchMemOpNodeSetParams(a.a0, a.a1)
+	}},
+	122: {"hipGraphChildGraphNodeGetGraph", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *handle
@@ -869,7 +1119,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphChildGraphNodeGetGraph(a.a0, a.a1)
 	}},
-	97: {"hipGraphClone", false, func(t *thread, p unsafe.Pointer) error {
+	123: {"hipGraphClone", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -879,7 +1129,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphClone(a.a0, a.a1)
 	}},
-	98: {"hipGraphCreate", false, func(t *thread, p unsafe.Pointer) error {
+	124: {"hipGraphCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 uint32
@@ -889,22 +1139,22 @@ var entries = [...]entry{
 		}
 		return t.hipGraphCreate(a.a0, a.a1)
 	}},
-	99: {"hipGraphDebugDotPrint", false, func(t *thread, p unsafe.Pointer) error {
+	125: {"hipGraphDebugDotPrint", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 cString
 		})(p)
 		return t.hipGraphDebugDotPrint(a.a0, a.a1)
 	}},
-	100: {"hipGraphDestroy", false, func(t *thread, p unsafe.Pointer) error {
+	126: {"hipGraphDestroy", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipGraphDestroy(a.a0)
 	}},
-	101: {"hipGraphDestroyNode", false, func(t *thread, p unsafe.Pointer) error {
+	127: {"hipGraphDestroyNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipGraphDestroyNode(a.a0)
 	}},
-	102: {"hipGraphEventRecordNodeGetEvent", false, func(t *thread, p unsafe.Pointer) error {
+	128: {"hipGraphEventRecordNodeGetEvent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *recordParams
@@ -914,14 +1164,14 @@ var entries = [...]entry{
 		}
 		return t.hipGraphEventRecordNodeGetEvent(a.a0, a.a1)
 	}},
-	103: {"hipGraphEventRecordNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
+	129: {"hipGraphEventRecordNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
 		})(p)
 		return t.hipGraphEventRecordNodeSetEvent(a.a0, a.a1)
 	}},
-	104: {"hipGraphEventWaitNodeGetEvent", false, func(t *thread, p unsafe.Pointer) error {
+	130: {"hipGraphEventWaitNodeGetEvent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *waitParams
@@ -931,14 +1181,25 @@ var entries = [...]entry{
 		}
 		return t.hipGraphEventWaitNodeGetEvent(a.a0, a.a1)
 	}},
-	105: {"hipGraphEventWaitNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
+	131: {"hipGraphEventWaitNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
 		})(p)
 		return t.hipGraphEventWaitNodeSetEvent(a.a0, a.a1)
 	}},
-	106: {"hipGraphExecChildGraphNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	132: {"hipGraphExecBatchMemOpNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 handle
+			a2 *valuesParams
+		})(p)
+		if a.a2 == nil {
+			return errInvalidValue
+		}
+		return t.hipGraphExecBatchMemOpNodeSetParams(a.a0, a.a1, a.a2)
+	}},
+	133: {"hipGraphExecChildGraphNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -946,11 +1207,11 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphExecChildGraphNodeSetParams(a.a0, a.a1, a.a2)
 	}},
-	107: {"hipGraphExecDestroy", false, func(t *thread, p unsafe.Pointer) error {
+	134: {"hipGraphExecDestroy", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipGraphExecDestroy(a.a0)
 	}},
-	108: {"hipGraphExecEventRecordNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
+	135: {"hipGraphExecEventRecordNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -958,7 +1219,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphExecEventRecordNodeSetEvent(a.a0, a.a1, a.a2)
 	}},
-	109: {"hipGraphExecEventWaitNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
+	136: {"hipGraphExecEventWaitNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -966,7 +1227,17 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphExecEventWaitNodeSetEvent(a.a0, a.a1, a.a2)
 	}},
-	110: {"hipGraphExecHostNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	137: {"hipGraphExecGetFlags", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 *uint64
+		})(p)
+		if a.a1 == nil {
+			return errInvalidValue
+		}
+		return t.hipGraphExecGetFlags(a.a0, a.a1)
+	}},
+	138: {"hipGraphExecHostNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -977,7 +1248,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphExecHostNodeSetParams(a.a0, a.a1, a.a2)
 	}},
-	111: {"hipGraphExecKernelNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	139: {"hipGraphExecKernelNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -988,7 +1259,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphExecKernelNodeSetParams(a.a0, a.a1, a.a2)
 	}},
-	112: {"hipGraphExecMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	140: {"hipGraphExecMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -999,7 +1270,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphExecMemcpyNodeSetParams(a.a0, a.a1, a.a2)
 	}},
-	113: {"hipGraphExecMemcpyNodeSetParams1D", false, func(t *thread, p unsafe.Pointer) error {
+	141: {"hipGraphExecMemcpyNodeSetParams1D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1010,7 +1281,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphExecMemcpyNodeSetParams1D(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	114: {"hipGraphExecMemcpyNodeSetParamsFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	142: {"hipGraphExecMemcpyNodeSetParamsFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1022,7 +1293,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphExecMemcpyNodeSetParamsFromSymbol(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6)
 	}},
-	115: {"hipGraphExecMemcpyNodeSetParamsToSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	143: {"hipGraphExecMemcpyNodeSetParamsToSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1034,7 +1305,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphExecMemcpyNodeSetParamsToSymbol(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6)
 	}},
-	116: {"hipGraphExecMemsetNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	144: {"hipGraphExecMemsetNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1045,7 +1316,18 @@ var entries = [...]entry{
 		}
 		return t.hipGraphExecMemsetNodeSetParams(a.a0, a.a1, a.a2)
 	}},
-	117: {"hipGraphExecUpdate", false, func(t *thread, p unsafe.Pointer) error {
+	145: {"hipGraphExecNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 handle
+			a2 *anyNodeParams
+		})(p)
+		if a.a2 == nil {
+			return errInvalidValue
+		}
+		return t.hipGraphExecNodeSetParams(a.a0, a.a1, a.a2)
+	}},
+	146: {"hipGraphExecUpdate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1057,7 +1339,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphExecUpdate(a.a0, a.a1, a.a2, a.a3)
 	}},
-	118: {"hipGraphGetEdges", false, func(t *thread, p unsafe.Pointer) error {
+	147: {"hipGraphGetEdges", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -1069,7 +1351,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphGetEdges(a.a0, a.a1, a.a2, a.a3)
 	}},
-	119: {"hipGraphGetNodes", false, func(t *thread, p unsafe.Pointer) error {
+	148: {"hipGraphGetNodes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -1080,7 +1362,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphGetNodes(a.a0, a.a1, a.a2)
 	}},
-	120: {"hipGraphGetRootNodes", false, func(t *thread, p unsafe.Pointer) error {
+	149: {"hipGraphGetRootNodes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -1091,7 +1373,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphGetRootNodes(a.a0, a.a1, a.a2)
 	}},
-	121: {"hipGraphHostNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+	150: {"hipGraphHostNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *hostParams
@@ -1101,7 +1383,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphHostNodeGetParams(a.a0, a.a1)
 	}},
-	122: {"hipGraphHostNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	151: {"hipGraphHostNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *hostParams
@@ -1111,7 +1393,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphHostNodeSetParams(a.a0, a.a1)
 	}},
-	123: {"hipGraphInstantiate", false, func(t *thread, p unsafe.Pointer) error {
+	152: {"hipGraphInstantiate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1121,7 +1403,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphInstantiate(a.a0, a.a1)
 	}},
-	124: {"hipGraphInstantiateWithFlags", false, func(t *thread, p unsafe.Pointer) error {
+	153: {"hipGraphInstantiateWithFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1132,7 +1414,36 @@ var entries = [...]entry{
 		}
 		return t.hipGraphInstantiateWithFlags(a.a0, a.a1, a.a2)
 	}},
-	125: {"hipGraphKernelNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+	154: {"hipGraphInstantiateWithParams", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *handle
+			a1 handle
+			a2 *instantiateParams
+		})(p)
+		if a.a0 == nil || a.a2 == nil {
+			return errInvalidValue
+		}
+		return t.hipGraphInstantiateWithParams(a.a0, a.a1, a.a2)
+	}},
+	155: {"hipGraphKernelNodeCopyAttributes", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 handle
+		})(p)
+		return t.hipGraphKernelNodeCopyAttributes(a.a0, a.a1)
+	}},
+	156: {"hipGraphKernelNodeGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 uint32
+			a2 *[32]byte
+		})(p)
+		if a.a2 == nil {
+			return errInvalidValue
+		}
+		return t.hipGraphKernelNodeGetAttribute(a.a0, a.a1, a.a2)
+	}},
+	157: {"hipGraphKernelNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *kernelParams
@@ -1142,7 +1453,18 @@ var entries = [...]entry{
 		}
 		return t.hipGraphKernelNodeGetParams(a.a0, a.a1)
 	}},
-	126: {"hipGraphKernelNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	158: {"hipGraphKernelNodeSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 uint32
+			a2 *[32]byte
+		})(p)
+		if a.a2 == nil {
+			return errInvalidValue
+		}
+		return t.hipGraphKernelNodeSetAttribute(a.a0, a.a1, a.a2)
+	}},
+	159: {"hipGraphKernelNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *kernelParams
@@ -1152,14 +1474,14 @@ var entries = [...]entry{
 		}
 		return t.hipGraphKernelNodeSetParams(a.a0, a.a1)
 	}},
-	127: {"hipGraphLaunch", false, func(t *thread, p unsafe.Pointer) error {
+	160: {"hipGraphLaunch", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
 		})(p)
 		return t.hipGraphLaunch(a.a0, a.a1)
 	}},
-	128: {"hipGraphMemAllocNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+	161: {"hipGraphMemAllocNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *allocParams
@@ -1169,7 +1491,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphMemAllocNodeGetParams(a.a0, a.a1)
 	}},
-	129: {"hipGraphMemFreeNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+	162: {"hipGraphMemFreeNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *freeParams
@@ -1179,7 +1501,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphMemFreeNodeGetParams(a.a0, a.a1)
 	}},
-	130: {"hipGraphMemcpyNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+	163: {"hipGraphMemcpyNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *copyParams
@@ -1189,7 +1511,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphMemcpyNodeGetParams(a.a0, a.a1)
 	}},
-	131: {"hipGraphMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	164: {"hipGraphMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *copyParams
@@ -1199,7 +1521,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphMemcpyNodeSetParams(a.a0, a.a1)
 	}},
-	132: {"hipGraphMemcpyNodeSetParams1D", false, func(t *thread, p unsafe.Pointer) error {
+	165: {"hipGraphMemcpyNodeSetParams1D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -1209,7 +1531,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphMemcpyNodeSetParams1D(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	133: {"hipGraphMemcpyNodeSetParamsFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	166: {"hipGraphMemcpyNodeSetParamsFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -1220,7 +1542,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphMemcpyNodeSetParamsFromSymbol(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	134: {"hipGraphMemcpyNodeSetParamsToSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	167: {"hipGraphMemcpyNodeSetParamsToSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -1231,7 +1553,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphMemcpyNodeSetParamsToSymbol(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	135: {"hipGraphMemsetNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+	168: {"hipGraphMemsetNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *memsetParams
@@ -1241,7 +1563,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphMemsetNodeGetParams(a.a0, a.a1)
 	}},
-	136: {"hipGraphMemsetNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	169: {"hipGraphMemsetNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *memsetParams
@@ -1251,7 +1573,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphMemsetNodeSetParams(a.a0, a.a1)
 	}},
-	137: {"hipGraphNodeFindInClone", false, func(t *thread, p unsafe.Pointer) error {
+	170: {"hipGraphNodeFindInClone", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1262,7 +1584,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphNodeFindInClone(a.a0, a.a1, a.a2)
 	}},
-	138: {"hipGraphNodeGetDependencies", false, func(t *thread, p unsafe.Pointer) error {
+	171: {"hipGraphNodeGetDependencies", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -1273,7 +1595,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphNodeGetDependencies(a.a0, a.a1, a.a2)
 	}},
-	139: {"hipGraphNodeGetDependentNodes", false, func(t *thread, p unsafe.Pointer) error {
+	172: {"hipGraphNodeGetDependentNodes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -1284,7 +1606,18 @@ var entries = [...]entry{
 		}
 		return t.hipGraphNodeGetDependentNodes(a.a0, a.a1, a.a2)
 	}},
-	140: {"hipGraphNodeGetType", false, func(t *thread, p unsafe.Pointer) error {
+	173: {"hipGraphNodeGetEnabled", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 handle
+			a2 *int32
+		})(p)
+		if a.a2 == nil {
+			return errInvalidValue
+		}
+		return t.hipGraphNodeGetEnabled(a.a0, a.a1, a.a2)
+	}},
+	174: {"hipGraphNodeGetType", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *uint32
@@ -1294,7 +1627,33 @@ var entries = [...]entry{
 		}
 		return t.hipGraphNodeGetType(a.a0, a.a1)
 	}},
-	141: {"hipGraphRemoveDependencies", false, func(t *thread, p unsafe.Pointer) error {
+	175: {"hipGraphNodeSetEnabled", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 handle
+			a2 uint32
+		})(p)
+		return t.hipGraphNodeSetEnabled(a.a0, a.a1, a.a2)
+	}},
+	176: {"hipGraphNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 *anyNodeParams
+		})(p)
+		if a.a1 == nil {
+			return errInvalidValue
+		}
+		return t.hipGraphNodeSetParams(a.a0, a.a1)
+	}},
+	177: {"hipGraphReleaseUserObject", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 handle
+			a2 uint32
+		})(p)
+		return t.hipGraphReleaseUserObject(a.a0, a.a1, a.a2)
+	}},
+	178: {"hipGraphRemoveDependencies", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -1303,14 +1662,23 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphRemoveDependencies(a.a0, a.a1, a.a2, a.a3)
 	}},
-	142: {"hipGraphUpload", false, func(t *thread, p unsafe.Pointer) error {
+	179: {"hipGraphRetainUserObject", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 handle
+			a2 uint32
+			a3 uint32
+		})(p)
+		return t.hipGraphRetainUserObject(a.a0, a.a1, a.a2, a.a3)
+	}},
+	180: {"hipGraphUpload", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
 		})(p)
 		return t.hipGraphUpload(a.a0, a.a1)
 	}},
-	143: {"hipHostMalloc", false, func(t *thread, p unsafe.Pointer) error {
+	181: {"hipHostMalloc", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -1321,7 +1689,7 @@ var entries = [...]entry{
 		}
 		return t.hipHostMalloc(a.a0, a.a1, a.a2)
 	}},
-	144: {"hipHostGetDevicePointer", false, func(t *thread, p unsafe.Pointer) error {
+	182: {"hipHostGetDevicePointer", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 address
@@ -1332,7 +1700,7 @@ var entries = [...]entry{
 		}
 		return t.hipHostGetDevicePointer(a.a0, a.a1, a.a2)
 	}},
-	145: {"hipHostGetFlags", false, func(t *thread, p unsafe.Pointer) error {
+	183: {"hipHostGetFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *uint32
 			a1 address
@@ -1342,7 +1710,7 @@ var entries = [...]entry{
 		}
 		return t.hipHostGetFlags(a.a0, a.a1)
 	}},
-	146: {"hipHostRegister", false, func(t *thread, p unsafe.Pointer) error {
+	184: {"hipHostRegister", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -1350,11 +1718,11 @@ var entries = [...]entry{
 		})(p)
 		return t.hipHostRegister(a.a0, a.a1, a.a2)
 	}},
-	147: {"hipHostUnregister", false, func(t *thread, p unsafe.Pointer) error {
+	185: {"hipHostUnregister", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 address })(p)
 		return t.hipHostUnregister(a.a0)
 	}},
-	148: {"hipImportExternalMemory", false, func(t *thread, p unsafe.Pointer) error {
+	186: {"hipImportExternalMemory", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 *externalDescriptor
@@ -1364,15 +1732,25 @@ var entries = [...]entry{
 		}
 		return t.hipImportExternalMemory(a.a0, a.a1)
 	}},
-	149: {"hipInit", false, func(t *thread, p unsafe.Pointer) error {
+	187: {"hipInit", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 uint32 })(p)
 		return t.hipInit(a.a0)
 	}},
-	150: {"hipIpcCloseMemHandle", false, func(t *thread, p unsafe.Pointer) error {
+	188: {"hipIpcCloseMemHandle", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 address })(p)
 		return t.hipIpcCloseMemHandle(a.a0)
 	}},
-	151: {"hipIpcGetMemHandle", false, func(t *thread, p unsafe.Pointer) error {
+	189: {"hipIpcGetEventHandle", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *ipcHandle
+			a1 handle
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipIpcGetEventHandle(a.a0, a.a1)
+	}},
+	190: {"hipIpcGetMemHandle", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *ipcHandle
 			a1 address
@@ -1382,7 +1760,17 @@ var entries = [...]entry{
 		}
 		return t.hipIpcGetMemHandle(a.a0, a.a1)
 	}},
-	152: {"hipIpcOpenMemHandle", false, func(t *thread, p unsafe.Pointer) error {
+	191: {"hipIpcOpenEventHandle", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *handle
+			a1 ipcHandle
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipIpcOpenEventHandle(a.a0, a.a1)
+	}},
+	192: {"hipIpcOpenMemHandle", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 ipcHandle
@@ -1393,7 +1781,50 @@ var entries = [...]entry{
 		}
 		return t.hipIpcOpenMemHandle(a.a0, a.a1, a.a2)
 	}},
-	153: {"hipLaunchHostFunc", false, func(t *thread, p unsafe.Pointer) error {
+	193: {"hipKernelGetLibrary", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *handle
+			a1 handle
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipKernelGetLibrary(a.a0, a.a1)
+	}},
+	194: {"hipKernelGetName", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *address
+			a1 handle
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipKernelGetName(a.a0, a.a1)
+	}},
+	195: {"hipLaunchByPtr", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct{ a0 handle })(p)
+		return t.hipLaunchByPtr(a.a0)
+	}},
+	196: {"hipLaunchCooperativeKernel", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 dim3
+			a2 dim3
+			a3 list[address]
+			a4 uint32
+			a5 handle
+		})(p)
+		return t.hipLaunchCooperativeKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
+	}},
+	197: {"hipLaunchCooperativeKernelMultiDevice", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 list[launchParams]
+			a1 int32
+			a2 uint32
+		})(p)
+		return t.hipLaunchCooperativeKernelMultiDevice(a.a0, a.a1, a.a2)
+	}},
+	198: {"hipLaunchHostFunc", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -1401,7 +1832,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipLaunchHostFunc(a.a0, a.a1, a.a2)
 	}},
-	154: {"hipLaunchKernel", false, func(t *thread, p unsafe.Pointer) error {
+	199: {"hipLaunchKernel", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 dim3
@@ -1412,7 +1843,74 @@ var entries = [...]entry{
 		})(p)
 		return t.hipLaunchKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	155: {"hipMalloc", false, func(t *thread, p unsafe.Pointer) error {
+	200: {"hipLaunchKernelExC", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 optional[launchConfig]
+			a1 handle
+			a2 list[address]
+		})(p)
+		return t.hipLaunchKernelExC(a.a0, a.a1, a.a2)
+	}},
+	201: {"hipLibraryEnumerateKernels", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 list[handle]
+			a1 uint32
+			a2 handle
+		})(p)
+		return t.hipLibraryEnumerateKernels(a.a0, a.a1, a.a2)
+	}},
+	202: {"hipLibraryGetKernel", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *handle
+			a1 handle
+			a2 cString
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipLibraryGetKernel(a.a0, a.a1, a.a2)
+	}},
+	203: {"hipLibraryGetKernelCount", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *uint32
+			a1 handle
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipLibraryGetKernelCount(a.a0, a.a1)
+	}},
+	204: {"hipLibraryLoadData", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *handle
+			a1 address
+			a2 address
+			a3 address
+			a4 uint32
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipLibraryLoadData(a.a0, a.a1, a.a2, a.a3, a.a4)
+	}},
+	205: {"hipLibraryLoadFromFile", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *handle
+			a1 cString
+			a2 address
+			a3 address
+			a4 uint32
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipLibraryLoadFromFile(a.a0, a.a1, a.a2, a.a3, a.a4)
+	}},
+	206: {"hipLibraryUnload", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct{ a0 handle })(p)
+		return t.hipLibraryUnload(a.a0)
+	}},
+	207: {"hipMalloc", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -1422,7 +1920,7 @@ var entries = [...]entry{
 		}
 		return t.hipMalloc(a.a0, a.a1)
 	}},
-	156: {"hipMalloc3D", false, func(t *thread, p unsafe.Pointer) error {
+	208: {"hipMalloc3D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *pitchedPointer
 			a1 extent
@@ -1432,7 +1930,7 @@ var entries = [...]entry{
 		}
 		return t.hipMalloc3D(a.a0, a.a1)
 	}},
-	157: {"hipMalloc3DArray", false, func(t *thread, p unsafe.Pointer) error {
+	209: {"hipMalloc3DArray", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 *channelFormat
@@ -1444,7 +1942,7 @@ var entries = [...]entry{
 		}
 		return t.hipMalloc3DArray(a.a0, a.a1, a.a2, a.a3)
 	}},
-	158: {"hipMallocArray", false, func(t *thread, p unsafe.Pointer) error {
+	210: {"hipMallocArray", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 *channelFormat
@@ -1457,7 +1955,7 @@ var entries = [...]entry{
 		}
 		return t.hipMallocArray(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	159: {"hipMallocAsync", false, func(t *thread, p unsafe.Pointer) error {
+	211: {"hipMallocAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -1468,7 +1966,7 @@ var entries = [...]entry{
 		}
 		return t.hipMallocAsync(a.a0, a.a1, a.a2)
 	}},
-	160: {"hipMallocFromPoolAsync", false, func(t *thread, p unsafe.Pointer) error {
+	212: {"hipMallocFromPoolAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -1480,7 +1978,7 @@ var entries = [...]entry{
 		}
 		return t.hipMallocFromPoolAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	161: {"hipMallocHost", false, func(t *thread, p unsafe.Pointer) error {
+	213: {"hipMallocHost", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -1490,7 +1988,7 @@ var entries = [...]entry{
 		}
 		return t.hipMallocHost(a.a0, a.a1)
 	}},
-	162: {"hipMallocManaged", false, func(t *thread, p unsafe.Pointer) error {
+	214: {"hipMallocManaged", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -1501,7 +1999,7 @@ var entries = [...]entry{
 		}
 		return t.hipMallocManaged(a.a0, a.a1, a.a2)
 	}},
-	163: {"hipMallocPitch", false, func(t *thread, p unsafe.Pointer) error {
+	215: {"hipMallocPitch", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 *int
@@ -1513,14 +2011,14 @@ var entries = [...]entry{
 		}
 		return t.hipMallocPitch(a.a0, a.a1, a.a2, a.a3)
 	}},
-	164: {"hipMemAddressFree", false, func(t *thread, p unsafe.Pointer) error {
+	216: {"hipMemAddressFree", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
 		})(p)
 		return t.hipMemAddressFree(a.a0, a.a1)
 	}},
-	165: {"hipMemAddressReserve", false, func(t *thread, p unsafe.Pointer) error {
+	217: {"hipMemAddressReserve", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -1533,7 +2031,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemAddressReserve(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	166: {"hipMemAdvise", false, func(t *thread, p unsafe.Pointer) error {
+	218: {"hipMemAdvise", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -1542,7 +2040,16 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemAdvise(a.a0, a.a1, a.a2, a.a3)
 	}},
-	167: {"hipMemAllocPitch", false, func(t *thread, p unsafe.Pointer) error {
+	219: {"hipMemAdvise_v2", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 address
+			a1 int
+			a2 uint32
+			a3 location
+		})(p)
+		return t.hipMemAdvise_v2(a.a0, a.a1, a.a2, a.a3)
+	}},
+	220: {"hipMemAllocPitch", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 *int
@@ -1555,7 +2062,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemAllocPitch(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	168: {"hipMemCreate", false, func(t *thread, p unsafe.Pointer) error {
+	221: {"hipMemCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 int
@@ -1567,7 +2074,19 @@ var entries = [...]entry{
 		}
 		return t.hipMemCreate(a.a0, a.a1, a.a2, a.a3)
 	}},
-	169: {"hipMemGetAccess", false, func(t *thread, p unsafe.Pointer) error {
+	222: {"hipMemExportToShareableHandle", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *int32
+			a1 handle
+			a2 uint32
+			a3 uint64
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipMemExportToShareableHandle(a.a0, a.a1, a.a2, a.a3)
+	}},
+	223: {"hipMemGetAccess", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *uint64
 			a1 *location
@@ -1578,7 +2097,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemGetAccess(a.a0, a.a1, a.a2)
 	}},
-	170: {"hipMemGetAddressRange", false, func(t *thread, p unsafe.Pointer) error {
+	224: {"hipMemGetAddressRange", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 optional[address]
 			a1 optional[int]
@@ -1586,7 +2105,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemGetAddressRange(a.a0, a.a1, a.a2)
 	}},
-	171: {"hipMemGetAllocationGranularity", false, func(t *thread, p unsafe.Pointer) error {
+	225: {"hipMemGetAllocationGranularity", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int
 			a1 *allocationProperties
@@ -1597,7 +2116,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemGetAllocationGranularity(a.a0, a.a1, a.a2)
 	}},
-	172: {"hipMemGetAllocationPropertiesFromHandle", false, func(t *thread, p unsafe.Pointer) error {
+	226: {"hipMemGetAllocationPropertiesFromHandle", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *allocationProperties
 			a1 handle
@@ -1607,14 +2126,38 @@ var entries = [...]entry{
 		}
 		return t.hipMemGetAllocationPropertiesFromHandle(a.a0, a.a1)
 	}},
-	173: {"hipMemGetInfo", false, func(t *thread, p unsafe.Pointer) error {
+	227: {"hipMemGetHandleForAddressRange", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *int32
+			a1 address
+			a2 int
+			a3 uint32
+			a4 uint64
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipMemGetHandleForAddressRange(a.a0, a.a1, a.a2, a.a3, a.a4)
+	}},
+	228: {"hipMemGetInfo", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 optional[int]
 			a1 optional[int]
 		})(p)
 		return t.hipMemGetInfo(a.a0, a.a1)
 	}},
-	174: {"hipMemMap", false, func(t *thread, p unsafe.Pointer) error {
+	229: {"hipMemImportFromShareableHandle", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *handle
+			a1 address
+			a2 uint32
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipMemImportFromShareableHandle(a.a0, a.a1, a.a2)
+	}},
+	230: {"hipMemMap", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -1624,7 +2167,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemMap(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	175: {"hipMemPoolCreate", false, func(t *thread, p unsafe.Pointer) error {
+	231: {"hipMemPoolCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 *poolProperties
@@ -1634,11 +2177,33 @@ var entries = [...]entry{
 		}
 		return t.hipMemPoolCreate(a.a0, a.a1)
 	}},
-	176: {"hipMemPoolDestroy", false, func(t *thread, p unsafe.Pointer) error {
+	232: {"hipMemPoolDestroy", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipMemPoolDestroy(a.a0)
 	}},
-	177: {"hipMemPoolGetAccess", false, func(t *thread, p unsafe.Pointer) error {
+	233: {"hipMemPoolExportPointer", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *exportedBlock
+			a1 address
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipMemPoolExportPointer(a.a0, a.a1)
+	}},
+	234: {"hipMemPoolExportToShareableHandle", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *int32
+			a1 handle
+			a2 uint32
+			a3 uint32
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipMemPoolExportToShareableHandle(a.a0, a.a1, a.a2, a.a3)
+	}},
+	235: {"hipMemPoolGetAccess", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *uint32
 			a1 handle
@@ -1649,7 +2214,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemPoolGetAccess(a.a0, a.a1, a.a2)
 	}},
-	178: {"hipMemPoolGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	236: {"hipMemPoolGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
@@ -1657,7 +2222,30 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemPoolGetAttribute(a.a0, a.a1, a.a2)
 	}},
-	179: {"hipMemPoolSetAccess", false, func(t *thread, p unsafe.Pointer) error {
+	237: {"hipMemPoolImportFromShareableHandle", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *handle
+			a1 address
+			a2 uint32
+			a3 uint32
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipMemPoolImportFromShareableHandle(a.a0, a.a1, a.a2, a.a3)
+	}},
+	238: {"hipMemPoolImportPointer", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *address
+			a1 handle
+			a2 *exportedBlock
+		})(p)
+		if a.a0 == nil || a.a2 == nil {
+			return errInvalidValue
+		}
+		return t.hipMemPoolImportPointer(a.a0, a.a1, a.a2)
+	}},
+	239: {"hipMemPoolSetAccess", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[accessDescriptor]
@@ -1665,7 +2253,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemPoolSetAccess(a.a0, a.a1, a.a2)
 	}},
-	180: {"hipMemPoolSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	240: {"hipMemPoolSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
@@ -1673,14 +2261,14 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemPoolSetAttribute(a.a0, a.a1, a.a2)
 	}},
-	181: {"hipMemPoolTrimTo", false, func(t *thread, p unsafe.Pointer) error {
+	241: {"hipMemPoolTrimTo", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint64
 		})(p)
 		return t.hipMemPoolTrimTo(a.a0, a.a1)
 	}},
-	182: {"hipMemPrefetchAsync", false, func(t *thread, p unsafe.Pointer) error {
+	242: {"hipMemPrefetchAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -1689,7 +2277,17 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemPrefetchAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	183: {"hipMemPtrGetInfo", false, func(t *thread, p unsafe.Pointer) error {
+	243: {"hipMemPrefetchAsync_v2", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 address
+			a1 int
+			a2 location
+			a3 uint32
+			a4 handle
+		})(p)
+		return t.hipMemPrefetchAsync_v2(a.a0, a.a1, a.a2, a.a3, a.a4)
+	}},
+	244: {"hipMemPtrGetInfo", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 *int
@@ -1699,7 +2297,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemPtrGetInfo(a.a0, a.a1)
 	}},
-	184: {"hipMemRangeGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	245: {"hipMemRangeGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -1709,7 +2307,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemRangeGetAttribute(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	185: {"hipMemRangeGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
+	246: {"hipMemRangeGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 list[address]
 			a1 list[int]
@@ -1720,11 +2318,21 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemRangeGetAttributes(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	186: {"hipMemRelease", false, func(t *thread, p unsafe.Pointer) error {
+	247: {"hipMemRelease", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipMemRelease(a.a0)
 	}},
-	187: {"hipMemSetAccess", false, func(t *thread, p unsafe.Pointer) error {
+	248: {"hipMemRetainAllocationHandle", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *handle
+			a1 address
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipMemRetainAllocationHandle(a.a0, a.a1)
+	}},
+	249: {"hipMemSetAccess", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -1733,14 +2341,14 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemSetAccess(a.a0, a.a1, a.a2, a.a3)
 	}},
-	188: {"hipMemUnmap", false, func(t *thread, p unsafe.Pointer) error {
+	250: {"hipMemUnmap", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
 		})(p)
 		return t.hipMemUnmap(a.a0, a.a1)
 	}},
-	189: {"hipMemcpy", false, func(t *thread, p unsafe.Pointer) error {
+	251: {"hipMemcpy", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -1749,7 +2357,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy(a.a0, a.a1, a.a2, a.a3)
 	}},
-	190: {"hipMemcpy2D", false, func(t *thread, p unsafe.Pointer) error {
+	252: {"hipMemcpy2D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -1761,7 +2369,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy2D(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6)
 	}},
-	191: {"hipMemcpy2DArrayToArray", false, func(t *thread, p unsafe.Pointer) error {
+	253: {"hipMemcpy2DArrayToArray", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 int
@@ -1775,7 +2383,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy2DArrayToArray(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8)
 	}},
-	192: {"hipMemcpy2DAsync", false, func(t *thread, p unsafe.Pointer) error {
+	254: {"hipMemcpy2DAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -1788,7 +2396,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy2DAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7)
 	}},
-	193: {"hipMemcpy2DFromArray", false, func(t *thread, p unsafe.Pointer) error {
+	255: {"hipMemcpy2DFromArray", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -1801,7 +2409,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy2DFromArray(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7)
 	}},
-	194: {"hipMemcpy2DFromArrayAsync", false, func(t *thread, p unsafe.Pointer) error {
+	256: {"hipMemcpy2DFromArrayAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -1815,7 +2423,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy2DFromArrayAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8)
 	}},
-	195: {"hipMemcpy2DToArray", false, func(t *thread, p unsafe.Pointer) error {
+	257: {"hipMemcpy2DToArray", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 int
@@ -1828,7 +2436,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy2DToArray(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7)
 	}},
-	196: {"hipMemcpy2DToArrayAsync", false, func(t *thread, p unsafe.Pointer) error {
+	258: {"hipMemcpy2DToArrayAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 int
@@ -1842,14 +2450,14 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy2DToArrayAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8)
 	}},
-	197: {"hipMemcpy3D", false, func(t *thread, p unsafe.Pointer) error {
+	259: {"hipMemcpy3D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *copyParams })(p)
 		if a.a0 == nil {
 			return errInvalidValue
 		}
 		return t.hipMemcpy3D(a.a0)
 	}},
-	198: {"hipMemcpy3DAsync", false, func(t *thread, p unsafe.Pointer) error {
+	260: {"hipMemcpy3DAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *copyParams
 			a1 handle
@@ -1859,7 +2467,34 @@ var entries = [...]entry{
 		}
 		return t.hipMemcpy3DAsync(a.a0, a.a1)
 	}},
-	199: {"hipMemcpyAsync", false, func(t *thread, p unsafe.Pointer) error {
+	261: {"hipMemcpy3DBatchAsync", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 int
+			a1 list[boxOperation]
+			a2 optional[int]
+			a3 uint64
+			a4 handle
+		})(p)
+		return t.hipMemcpy3DBatchAsync(a.a0, a.a1, a.a2, a.a3, a.a4)
+	}},
+	262: {"hipMemcpy3DPeer", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct{ a0 *peerCopyParams })(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipMemcpy3DPeer(a.a0)
+	}},
+	263: {"hipMemcpy3DPeerAsync", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *peerCopyParams
+			a1 handle
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipMemcpy3DPeerAsync(a.a0, a.a1)
+	}},
+	264: {"hipMemcpyAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -1869,7 +2504,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyAsync(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	200: {"hipMemcpyAtoA", false, func(t *thread, p unsafe.Pointer) error {
+	265: {"hipMemcpyAtoA", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 int
@@ -1879,7 +2514,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyAtoA(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	201: {"hipMemcpyAtoH", false, func(t *thread, p unsafe.Pointer) error {
+	266: {"hipMemcpyAtoH", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 handle
@@ -1888,7 +2523,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyAtoH(a.a0, a.a1, a.a2, a.a3)
 	}},
-	202: {"hipMemcpyAtoHAsync", false, func(t *thread, p unsafe.Pointer) error {
+	267: {"hipMemcpyAtoHAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 handle
@@ -1898,7 +2533,21 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyAtoHAsync(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	203: {"hipMemcpyHtoA", false, func(t *thread, p unsafe.Pointer) error {
+	268: {"hipMemcpyBatchAsync", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 list[address]
+			a1 list[address]
+			a2 list[int]
+			a3 int
+			a4 list[copyAttributes]
+			a5 list[int]
+			a6 int
+			a7 optional[int]
+			a8 handle
+		})(p)
+		return t.hipMemcpyBatchAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8)
+	}},
+	269: {"hipMemcpyHtoA", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 int
@@ -1907,7 +2556,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyHtoA(a.a0, a.a1, a.a2, a.a3)
 	}},
-	204: {"hipMemcpyDtoD", false, func(t *thread, p unsafe.Pointer) error {
+	270: {"hipMemcpyDtoD", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -1915,7 +2564,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyDtoD(a.a0, a.a1, a.a2)
 	}},
-	205: {"hipMemcpyDtoDAsync", false, func(t *thread, p unsafe.Pointer) error {
+	271: {"hipMemcpyDtoDAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -1924,7 +2573,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyDtoDAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	206: {"hipMemcpyDtoH", false, func(t *thread, p unsafe.Pointer) error {
+	272: {"hipMemcpyDtoH", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -1932,7 +2581,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyDtoH(a.a0, a.a1, a.a2)
 	}},
-	207: {"hipMemcpyDtoHAsync", false, func(t *thread, p unsafe.Pointer) error {
+	273: {"hipMemcpyDtoHAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -1941,7 +2590,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyDtoHAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	208: {"hipMemcpyFromArray", false, func(t *thread, p unsafe.Pointer) error {
+	274: {"hipMemcpyFromArray", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 handle
@@ -1952,7 +2601,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyFromArray(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	209: {"hipMemcpyFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	275: {"hipMemcpyFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -1962,7 +2611,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyFromSymbol(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	210: {"hipMemcpyFromSymbolAsync", false, func(t *thread, p unsafe.Pointer) error {
+	276: {"hipMemcpyFromSymbolAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -1973,7 +2622,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyFromSymbolAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	211: {"hipMemcpyHtoAAsync", false, func(t *thread, p unsafe.Pointer) error {
+	277: {"hipMemcpyHtoAAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 int
@@ -1983,7 +2632,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyHtoAAsync(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	212: {"hipMemcpyHtoD", false, func(t *thread, p unsafe.Pointer) error {
+	278: {"hipMemcpyHtoD", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -1991,7 +2640,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyHtoD(a.a0, a.a1, a.a2)
 	}},
-	213: {"hipMemcpyHtoDAsync", false, func(t *thread, p unsafe.Pointer) error {
+	279: {"hipMemcpyHtoDAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2000,7 +2649,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyHtoDAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	214: {"hipMemcpyParam2DAsync", false, func(t *thread, p unsafe.Pointer) error {
+	280: {"hipMemcpyParam2DAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *driverCopy2D
 			a1 handle
@@ -2010,7 +2659,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemcpyParam2DAsync(a.a0, a.a1)
 	}},
-	215: {"hipMemcpyPeer", false, func(t *thread, p unsafe.Pointer) error {
+	281: {"hipMemcpyPeer", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 ordinal
@@ -2020,7 +2669,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyPeer(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	216: {"hipMemcpyPeerAsync", false, func(t *thread, p unsafe.Pointer) error {
+	282: {"hipMemcpyPeerAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 ordinal
@@ -2031,7 +2680,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyPeerAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	217: {"hipMemcpyToArray", false, func(t *thread, p unsafe.Pointer) error {
+	283: {"hipMemcpyToArray", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 int
@@ -2042,7 +2691,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyToArray(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	218: {"hipMemcpyToSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	284: {"hipMemcpyToSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2052,7 +2701,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyToSymbol(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	219: {"hipMemcpyToSymbolAsync", false, func(t *thread, p unsafe.Pointer) error {
+	285: {"hipMemcpyToSymbolAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2063,7 +2712,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyToSymbolAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	220: {"hipMemcpyWithStream", false, func(t *thread, p unsafe.Pointer) error {
+	286: {"hipMemcpyWithStream", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2073,7 +2722,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyWithStream(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	221: {"hipMemset", false, func(t *thread, p unsafe.Pointer) error {
+	287: {"hipMemset", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 uint8
@@ -2081,7 +2730,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemset(a.a0, a.a1, a.a2)
 	}},
-	222: {"hipMemset2D", false, func(t *thread, p unsafe.Pointer) error {
+	288: {"hipMemset2D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2091,7 +2740,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemset2D(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	223: {"hipMemset2DAsync", false, func(t *thread, p unsafe.Pointer) error {
+	289: {"hipMemset2DAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2102,7 +2751,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemset2DAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	224: {"hipMemset3D", false, func(t *thread, p unsafe.Pointer) error {
+	290: {"hipMemset3D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 pitchedPointer
 			a1 uint8
@@ -2110,7 +2759,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemset3D(a.a0, a.a1, a.a2)
 	}},
-	225: {"hipMemset3DAsync", false, func(t *thread, p unsafe.Pointer) error {
+	291: {"hipMemset3DAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 pitchedPointer
 			a1 uint8
@@ -2119,7 +2768,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemset3DAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	226: {"hipMemsetAsync", false, func(t *thread, p unsafe.Pointer) error {
+	292: {"hipMemsetAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 uint8
@@ -2128,7 +2777,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemsetAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	227: {"hipMemsetD16", false, func(t *thread, p unsafe.Pointer) error {
+	293: {"hipMemsetD16", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 uint16
@@ -2136,7 +2785,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemsetD16(a.a0, a.a1, a.a2)
 	}},
-	228: {"hipMemsetD16Async", false, func(t *thread, p unsafe.Pointer) error {
+	294: {"hipMemsetD16Async", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 uint16
@@ -2145,7 +2794,49 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemsetD16Async(a.a0, a.a1, a.a2, a.a3)
 	}},
-	229: {"hipMemsetD32", false, func(t *thread, p unsafe.Pointer) error {
+	295: {"hipMemsetD2D16", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 address
+			a1 int
+			a2 uint16
+			a3 int
+			a4 int
+		})(p)
+		return t.hipMemsetD2D16(a.a0, a.a1, a.a2, a.a3, a.a4)
+	}},
+	296: {"hipMemsetD2D16Async", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 address
+			a1 int
+			a2 uint16
+			a3 int
+			a4 int
+			a5 handle
+		})(p)
+		return t.hipMemsetD2D16Async(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
+	}},
+	297: {"hipMemsetD2D32", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 address
+			a1 int
+			a2 uint32
+			a3 int
+			a4 int
+		})(p)
+		return t.hipMemsetD2D32(a.a0, a.a1, a.a2, a.a3, a.a4)
+	}},
+	298: {"hipMemsetD2D32Async", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 address
+			a1 int
+			a2 uint32
+			a3 int
+			a4 int
+			a5 handle
+		})(p)
+		return t.hipMemsetD2D32Async(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
+	}},
+	299: {"hipMemsetD32", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 uint32
@@ -2153,7 +2844,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemsetD32(a.a0, a.a1, a.a2)
 	}},
-	230: {"hipMemsetD32Async", false, func(t *thread, p unsafe.Pointer) error {
+	300: {"hipMemsetD32Async", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 uint32
@@ -2162,7 +2853,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemsetD32Async(a.a0, a.a1, a.a2, a.a3)
 	}},
-	231: {"hipModuleGetFunction", false, func(t *thread, p unsafe.Pointer) error {
+	301: {"hipModuleGetFunction", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -2173,7 +2864,17 @@ var entries = [...]entry{
 		}
 		return t.hipModuleGetFunction(a.a0, a.a1, a.a2)
 	}},
-	232: {"hipModuleGetGlobal", false, func(t *thread, p unsafe.Pointer) error {
+	302: {"hipModuleGetFunctionCount", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *uint32
+			a1 handle
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipModuleGetFunctionCount(a.a0, a.a1)
+	}},
+	303: {"hipModuleGetGlobal", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 optional[address]
 			a1 optional[int]
@@ -2182,7 +2883,30 @@ var entries = [...]entry{
 		})(p)
 		return t.hipModuleGetGlobal(a.a0, a.a1, a.a2, a.a3)
 	}},
-	233: {"hipModuleLaunchKernel", false, func(t *thread, p unsafe.Pointer) error {
+	304: {"hipModuleLaunchCooperativeKernel", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 uint32
+			a2 uint32
+			a3 uint32
+			a4 uint32
+			a5 uint32
+			a6 uint32
+			a7 uint32
+			a8 handle
+			a9 list[address]
+		})(p)
+		return t.hipModuleLaunchCooperativeKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8, a.a9)
+	}},
+	305: {"hipModuleLaunchCooperativeKernelMultiDevice", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 list[functionLaunchParams]
+			a1 int32
+			a2 uint32
+		})(p)
+		return t.hipModuleLaunchCooperativeKernelMultiDevice(a.a0, a.a1, a.a2)
+	}},
+	306: {"hipModuleLaunchKernel", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0  handle
 			a1  uint32
@@ -2198,7 +2922,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipModuleLaunchKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8, a.a9, a.a10)
 	}},
-	234: {"hipModuleLoad", false, func(t *thread, p unsafe.Pointer) error {
+	307: {"hipModuleLoad", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 cString
@@ -2208,7 +2932,7 @@ var entries = [...]entry{
 		}
 		return t.hipModuleLoad(a.a0, a.a1)
 	}},
-	235: {"hipModuleLoadData", false, func(t *thread, p unsafe.Pointer) error {
+	308: {"hipModuleLoadData", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 address
@@ -2218,7 +2942,7 @@ var entries = [...]entry{
 		}
 		return t.hipModuleLoadData(a.a0, a.a1)
 	}},
-	236: {"hipOccupancyMaxActiveBlocksPerMultiprocessor", false, func(t *thread, p unsafe.Pointer) error {
+	309: {"hipOccupancyMaxActiveBlocksPerMultiprocessor", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 handle
@@ -2230,7 +2954,7 @@ var entries = [...]entry{
 		}
 		return t.hipOccupancyMaxActiveBlocksPerMultiprocessor(a.a0, a.a1, a.a2, a.a3)
 	}},
-	237: {"hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", false, func(t *thread, p unsafe.Pointer) error {
+	310: {"hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 handle
@@ -2243,7 +2967,7 @@ var entries = [...]entry{
 		}
 		return t.hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	238: {"hipOccupancyMaxPotentialBlockSize", false, func(t *thread, p unsafe.Pointer) error {
+	311: {"hipOccupancyMaxPotentialBlockSize", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 *int32
@@ -2256,7 +2980,7 @@ var entries = [...]entry{
 		}
 		return t.hipOccupancyMaxPotentialBlockSize(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	239: {"hipModuleOccupancyMaxPotentialBlockSizeWithFlags", false, func(t *thread, p unsafe.Pointer) error {
+	312: {"hipModuleOccupancyMaxPotentialBlockSizeWithFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 *int32
@@ -2270,11 +2994,23 @@ var entries = [...]entry{
 		}
 		return t.hipModuleOccupancyMaxPotentialBlockSizeWithFlags(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	240: {"hipModuleUnload", false, func(t *thread, p unsafe.Pointer) error {
+	313: {"hipModuleUnload", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipModuleUnload(a.a0)
 	}},
-	241: {"hipPointerGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	314: {"hipOccupancyAvailableDynamicSMemPerBlock", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *int
+			a1 handle
+			a2 int32
+			a3 int32
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipOccupancyAvailableDynamicSMemPerBlock(a.a0, a.a1, a.a2, a.a3)
+	}},
+	315: {"hipPointerGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 uint32
@@ -2282,7 +3018,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipPointerGetAttribute(a.a0, a.a1, a.a2)
 	}},
-	242: {"hipPointerGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
+	316: {"hipPointerGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *pointerAttributes
 			a1 address
@@ -2292,7 +3028,15 @@ var entries = [...]entry{
 		}
 		return t.hipPointerGetAttributes(a.a0, a.a1)
 	}},
-	243: {"hipRegisterFunction", true, func(t *thread, p unsafe.Pointer) error {
+	317: {"hipPointerSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 address
+			a1 uint32
+			a2 address
+		})(p)
+		return t.hipPointerSetAttribute(a.a0, a.a1, a.a2)
+	}},
+	318: {"hipRegisterFunction", true, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -2301,20 +3045,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipRegisterFunction(a.a0, a.a1, a.a2, a.a3)
 	}},
-	244: {"hipRegisterManagedVar", false, func(t *thread, p unsafe.Pointer) error {
-		a := (*struct {
-			a0 handle
-			a1 *address
-			a2 address
-			a3 cString
-			a4 int
-		})(p)
-		if a.a1 == nil {
-			return errInvalidValue
-		}
-		return t.hipRegisterManagedVar(a.a0, a.a1, a.a2, a.a3, a.a4)
-	}},
-	245: {"hipRegisterVar", true, func(t *thread, p unsafe.Pointer) error {
+	319: {"hipRegisterVar", true, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -2322,7 +3053,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipRegisterVar(a.a0, a.a1, a.a2)
 	}},
-	246: {"hipRuntimeGetVersion", true, func(t *thread, p unsafe.Pointer) error {
+	320: {"hipRuntimeGetVersion", true, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *int32 })(p)
 		if a.a0 == nil {
 			return errInvalidValue
@@ -2330,15 +3061,30 @@ var entries = [...]entry{
 		t.hipRuntimeGetVersion(a.a0)
 		return nil
 	}},
-	247: {"hipSetDevice", false, func(t *thread, p unsafe.Pointer) error {
+	321: {"hipSetDevice", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 ordinal })(p)
 		return t.hipSetDevice(a.a0)
 	}},
-	248: {"hipSetDeviceFlags", false, func(t *thread, p unsafe.Pointer) error {
+	322: {"hipSetDeviceFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 uint32 })(p)
 		return t.hipSetDeviceFlags(a.a0)
 	}},
-	249: {"hipStreamAddCallback", false, func(t *thread, p unsafe.Pointer) error {
+	323: {"hipSetValidDevices", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 list[ordinal]
+			a1 int32
+		})(p)
+		return t.hipSetValidDevices(a.a0, a.a1)
+	}},
+	324: {"hipSetupArgument", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 address
+			a1 int
+			a2 int
+		})(p)
+		return t.hipSetupArgument(a.a0, a.a1, a.a2)
+	}},
+	325: {"hipStreamAddCallback", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -2347,7 +3093,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamAddCallback(a.a0, a.a1, a.a2, a.a3)
 	}},
-	250: {"hipStreamAttachMemAsync", false, func(t *thread, p unsafe.Pointer) error {
+	326: {"hipStreamAttachMemAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -2356,21 +3102,48 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamAttachMemAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	251: {"hipStreamBeginCapture", false, func(t *thread, p unsafe.Pointer) error {
+	327: {"hipStreamBatchMemOp", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 uint32
+			a2 list[valueOperation]
+			a3 uint32
+		})(p)
+		return t.hipStreamBatchMemOp(a.a0, a.a1, a.a2, a.a3)
+	}},
+	328: {"hipStreamBeginCapture", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
 		})(p)
 		return t.hipStreamBeginCapture(a.a0, a.a1)
 	}},
-	252: {"hipStreamCreate", false, func(t *thread, p unsafe.Pointer) error {
+	329: {"hipStreamBeginCaptureToGraph", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 handle
+			a2 list[handle]
+			a3 address
+			a4 int
+			a5 uint32
+		})(p)
+		return t.hipStreamBeginCaptureToGraph(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
+	}},
+	330: {"hipStreamCopyAttributes", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 handle
+		})(p)
+		return t.hipStreamCopyAttributes(a.a0, a.a1)
+	}},
+	331: {"hipStreamCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *handle })(p)
 		if a.a0 == nil {
 			return errInvalidValue
 		}
 		return t.hipStreamCreate(a.a0)
 	}},
-	253: {"hipStreamCreateWithFlags", false, func(t *thread, p unsafe.Pointer) error {
+	332: {"hipStreamCreateWithFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 uint32
@@ -2380,7 +3153,7 @@ var entries = [...]entry{
 		}
 		return t.hipStreamCreateWithFlags(a.a0, a.a1)
 	}},
-	254: {"hipStreamCreateWithPriority", false, func(t *thread, p unsafe.Pointer) error {
+	333: {"hipStreamCreateWithPriority", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 uint32
@@ -2391,11 +3164,11 @@ var entries = [...]entry{
 		}
 		return t.hipStreamCreateWithPriority(a.a0, a.a1, a.a2)
 	}},
-	255: {"hipStreamDestroy", false, func(t *thread, p unsafe.Pointer) error {
+	334: {"hipStreamDestroy", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipStreamDestroy(a.a0)
 	}},
-	256: {"hipStreamEndCapture", false, func(t *thread, p unsafe.Pointer) error {
+	335: {"hipStreamEndCapture", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *handle
@@ -2405,7 +3178,18 @@ var entries = [...]entry{
 		}
 		return t.hipStreamEndCapture(a.a0, a.a1)
 	}},
-	257: {"hipStreamGetCaptureInfo", false, func(t *thread, p unsafe.Pointer) error {
+	336: {"hipStreamGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 uint32
+			a2 *int32
+		})(p)
+		if a.a2 == nil {
+			return errInvalidValue
+		}
+		return t.hipStreamGetAttribute(a.a0, a.a1, a.a2)
+	}},
+	337: {"hipStreamGetCaptureInfo", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *uint32
@@ -2416,7 +3200,7 @@ var entries = [...]entry{
 		}
 		return t.hipStreamGetCaptureInfo(a.a0, a.a1, a.a2)
 	}},
-	258: {"hipStreamGetCaptureInfo_v2", false, func(t *thread, p unsafe.Pointer) error {
+	338: {"hipStreamGetCaptureInfo_v2", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *uint32
@@ -2430,7 +3214,7 @@ var entries = [...]entry{
 		}
 		return t.hipStreamGetCaptureInfo_v2(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	259: {"hipStreamGetDevice", false, func(t *thread, p unsafe.Pointer) error {
+	339: {"hipStreamGetDevice", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *ordinal
@@ -2440,7 +3224,7 @@ var entries = [...]entry{
 		}
 		return t.hipStreamGetDevice(a.a0, a.a1)
 	}},
-	260: {"hipStreamGetFlags", false, func(t *thread, p unsafe.Pointer) error {
+	340: {"hipStreamGetFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *uint32
@@ -2450,7 +3234,17 @@ var entries = [...]entry{
 		}
 		return t.hipStreamGetFlags(a.a0, a.a1)
 	}},
-	261: {"hipStreamGetPriority", false, func(t *thread, p unsafe.Pointer) error {
+	341: {"hipStreamGetId", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 *uint64
+		})(p)
+		if a.a1 == nil {
+			return errInvalidValue
+		}
+		return t.hipStreamGetId(a.a0, a.a1)
+	}},
+	342: {"hipStreamGetPriority", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *int32
@@ -2460,7 +3254,7 @@ var entries = [...]entry{
 		}
 		return t.hipStreamGetPriority(a.a0, a.a1)
 	}},
-	262: {"hipStreamIsCapturing", false, func(t *thread, p unsafe.Pointer) error {
+	343: {"hipStreamIsCapturing", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *uint32
@@ -2470,15 +3264,26 @@ var entries = [...]entry{
 		}
 		return t.hipStreamIsCapturing(a.a0, a.a1)
 	}},
-	263: {"hipStreamQuery", false, func(t *thread, p unsafe.Pointer) error {
+	344: {"hipStreamQuery", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipStreamQuery(a.a0)
 	}},
-	264: {"hipStreamSynchronize", false, func(t *thread, p unsafe.Pointer) error {
+	345: {"hipStreamSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 uint32
+			a2 *int32
+		})(p)
+		if a.a2 == nil {
+			return errInvalidValue
+		}
+		return t.hipStreamSetAttribute(a.a0, a.a1, a.a2)
+	}},
+	346: {"hipStreamSynchronize", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipStreamSynchronize(a.a0)
 	}},
-	265: {"hipStreamUpdateCaptureDependencies", false, func(t *thread, p unsafe.Pointer) error {
+	347: {"hipStreamUpdateCaptureDependencies", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -2487,7 +3292,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamUpdateCaptureDependencies(a.a0, a.a1, a.a2, a.a3)
 	}},
-	266: {"hipStreamWaitEvent", false, func(t *thread, p unsafe.Pointer) error {
+	348: {"hipStreamWaitEvent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -2495,7 +3300,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamWaitEvent(a.a0, a.a1, a.a2)
 	}},
-	267: {"hipStreamWaitValue32", false, func(t *thread, p unsafe.Pointer) error {
+	349: {"hipStreamWaitValue32", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -2505,7 +3310,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamWaitValue32(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	268: {"hipStreamWaitValue64", false, func(t *thread, p unsafe.Pointer) error {
+	350: {"hipStreamWaitValue64", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -2515,7 +3320,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamWaitValue64(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	269: {"hipStreamWriteValue32", false, func(t *thread, p unsafe.Pointer) error {
+	351: {"hipStreamWriteValue32", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -2524,7 +3329,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamWriteValue32(a.a0, a.a1, a.a2, a.a3)
 	}},
-	270: {"hipStreamWriteValue64", false, func(t *thread, p unsafe.Pointer) error {
+	352: {"hipStreamWriteValue64", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -2533,25 +3338,104 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamWriteValue64(a.a0, a.a1, a.a2, a.a3)
 	}},
-	271: {"hipThreadExchangeStreamCaptureMode", false, func(t *thread, p unsafe.Pointer) error {
+	353: {"hipTexObjectCreate", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *handle
+			a1 *driverResource
+			a2 *driverSampling
+			a3 optional[resourceView]
+		})(p)
+		if a.a0 == nil || a.a1 == nil || a.a2 == nil {
+			return errInvalidValue
+		}
+		return t.hipTexObjectCreate(a.a0, a.a1, a.a2, a.a3)
+	}},
+	354: {"hipTexObjectGetResourceDesc", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *driverResource
+			a1 handle
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipTexObjectGetResourceDesc(a.a0, a.a1)
+	}},
+	355: {"hipTexObjectGetTextureDesc", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *driverSampling
+			a1 handle
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipTexObjectGetTextureDesc(a.a0, a.a1)
+	}},
+	356: {"hipThreadExchangeStreamCaptureMode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *captureMode })(p)
 		if a.a0 == nil {
 			return errInvalidValue
 		}
 		return t.hipThreadExchangeStreamCaptureMode(a.a0)
 	}},
-	272: {"rocgoEndThread", true, func(t *thread, p unsafe.Pointer) error {
+	357: {"hipUserObjectCreate", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *handle
+			a1 address
+			a2 address
+			a3 uint32
+			a4 uint32
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipUserObjectCreate(a.a0, a.a1, a.a2, a.a3, a.a4)
+	}},
+	358: {"hipUserObjectRelease", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 uint32
+		})(p)
+		return t.hipUserObjectRelease(a.a0, a.a1)
+	}},
+	359: {"hipUserObjectRetain", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 uint32
+		})(p)
+		return t.hipUserObjectRetain(a.a0, a.a1)
+	}},
+	360: {"rocgoEndThread", true, func(t *thread, p unsafe.Pointer) error {
 		return t.rocgoEndThread()
 	}},
-	273: {"rocgoRegisterFatBinary", true, func(t *thread, p unsafe.Pointer) error {
+	361: {"rocgoKernelName", true, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *address
+			a1 handle
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.rocgoKernelName(a.a0, a.a1)
+	}},
+	362: {"rocgoRegisterFatBinary", true, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
+			a2 uint32
 		})(p)
-		t.rocgoRegisterFatBinary(a.a0, a.a1)
+		t.rocgoRegisterFatBinary(a.a0, a.a1, a.a2)
 		return nil
 	}},
-	274: {"rocgoUnregisterFatBinary", true, func(t *thread, p unsafe.Pointer) error {
+	363: {"rocgoRegisterManagedVar", true, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 address
+			a2 cString
+			a3 int
+		})(p)
+		return t.rocgoRegisterManagedVar(a.a0, a.a1, a.a2, a.a3)
+	}},
+	364: {"rocgoUnregisterFatBinary", true, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.rocgoUnregisterFatBinary(a.a0)
 	}},

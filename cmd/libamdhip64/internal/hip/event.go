@@ -1,6 +1,7 @@
 package hip
 
 import (
+	"cmp"
 	"math/bits"
 	"time"
 
@@ -13,21 +14,18 @@ var (
 	eventHandles reverseTable[hipapi.Event]
 )
 
-const (
-	eventInterprocess = 4
-	// eventFences has the three flags that ask for less than a release to the whole
-	// system, or for just that. Every event has one.
-	eventFences = 0xe0000000
-)
+// eventFences has the three flags that ask for less than a release to the whole
+// system, or for just that. Every event has one.
+const eventFences = 0xe0000000
+
+// eventExternal makes a recording or a wait in a capture a node of its own.
+const eventExternal = 1
 
 func (t *thread) hipEventCreate(out *handle) error { return t.hipEventCreateWithFlags(out, 0) }
 
 func (t *thread) hipEventCreateWithFlags(out *handle, flags uint32) error {
-	if bits.OnesCount32(flags&eventFences) > 1 || flags&eventInterprocess != 0 && hipapi.EventFlags(flags)&hipapi.EventDisableTiming == 0 {
+	if bits.OnesCount32(flags&eventFences) > 1 {
 		return errInvalidValue
-	}
-	if flags&eventInterprocess != 0 {
-		return errNotSupported
 	}
 	e, err := t.device().NewEvent(hipapi.EventFlags(flags &^ eventFences))
 	if err == nil {
@@ -51,12 +49,27 @@ func (t *thread) hipEventRecord(event, h handle) error {
 	})
 }
 
+func (t *thread) hipEventRecordWithFlags(event, h handle, flags uint32) error {
+	if flags == 0 {
+		return t.hipEventRecord(event, h)
+	}
+	e, err := eventOfNode(event)
+	if err != nil || flags != eventExternal {
+		return cmp.Or(err, error(errInvalidValue))
+	}
+	return t.on(h, func(s *stream) error { return e.RecordExternal(s.Stream) })
+}
+
 func (t *thread) hipStreamWaitEvent(h, event handle, flags uint32) error {
 	return events.with(event, func(e *hipapi.Event) error {
-		if flags != 0 {
+		switch {
+		case flags == 0:
+			return t.onValid(h, func(s *stream) error { return s.WaitEvent(e) })
+		case flags != eventExternal:
 			return errInvalidValue
 		}
-		return t.onValid(h, func(s *stream) error { return s.WaitEvent(e) })
+		eventHandles.set(e, event)
+		return t.onValid(h, func(s *stream) error { return s.WaitExternal(e) })
 	})
 }
 

@@ -128,9 +128,9 @@ func (*thread) hipGraphRemoveDependencies(h handle, from, to list[handle], count
 	return eachEdge(h, from, to, count, (*hipapi.Graph).RemoveDependency)
 }
 
-// give answers a query for nodes. Without a list it gives their number, and with one
+// answer is for a query for nodes. Without a list it gives their number, and with one
 // as many as fit, with nulls after them.
-func give(out list[handle], count *int, query func(limit int) (graph.Listing, error)) error {
+func answer(out list[handle], count *int, query func(limit int) (graph.Listing, error)) error {
 	if out.first == nil {
 		all, err := query(0)
 		*count = all.Total
@@ -150,11 +150,11 @@ func give(out list[handle], count *int, query func(limit int) (graph.Listing, er
 }
 
 func (*thread) hipGraphGetNodes(h handle, out list[handle], count *int) error {
-	return onModel(h, func(g *graph.Graph) error { return give(out, count, g.Nodes) })
+	return onModel(h, func(g *graph.Graph) error { return answer(out, count, g.Nodes) })
 }
 
 func (*thread) hipGraphGetRootNodes(h handle, out list[handle], count *int) error {
-	return onModel(h, func(g *graph.Graph) error { return give(out, count, g.Roots) })
+	return onModel(h, func(g *graph.Graph) error { return answer(out, count, g.Roots) })
 }
 
 func (*thread) hipGraphGetEdges(h handle, from, to list[handle], count *int) error {
@@ -163,20 +163,20 @@ func (*thread) hipGraphGetEdges(h handle, from, to list[handle], count *int) err
 			return errInvalidValue
 		}
 		var targets graph.Listing
-		err := give(from, new(*count), func(limit int) (sources graph.Listing, err error) {
+		err := answer(from, new(*count), func(limit int) (sources graph.Listing, err error) {
 			sources, targets, err = g.Edges(limit)
 			return sources, err
 		})
-		return errors.Join(err, give(to, count, func(int) (graph.Listing, error) { return targets, nil }))
+		return errors.Join(err, answer(to, count, func(int) (graph.Listing, error) { return targets, nil }))
 	})
 }
 
 func (*thread) hipGraphNodeGetDependencies(h handle, out list[handle], count *int) error {
-	return nodes.with(h, func(n *hipapi.Node) error { return give(out, count, (*graph.Node)(n).Dependencies) })
+	return nodes.with(h, func(n *hipapi.Node) error { return answer(out, count, (*graph.Node)(n).Dependencies) })
 }
 
 func (*thread) hipGraphNodeGetDependentNodes(h handle, out list[handle], count *int) error {
-	return nodes.with(h, func(n *hipapi.Node) error { return give(out, count, (*graph.Node)(n).Dependents) })
+	return nodes.with(h, func(n *hipapi.Node) error { return answer(out, count, (*graph.Node)(n).Dependents) })
 }
 
 func (*thread) hipGraphDebugDotPrint(h handle, path cString) error {

@@ -14,6 +14,14 @@ func (t *thread) inCaptures() hipapi.Thread {
 // refuseInCapture guards a call that a graph could not replay.
 func (t *thread) refuseInCapture() error { return t.inCaptures().CheckUnsafeCall(machine) }
 
+// refuseInCaptureFrom7 is for the calls that only HIP 7 guards so.
+func (t *thread) refuseInCaptureFrom7() error {
+	if !t.is7() {
+		return nil
+	}
+	return t.refuseInCapture()
+}
+
 func (t *thread) hipThreadExchangeStreamCaptureMode(mode *captureMode) error {
 	if *mode > hipapi.CaptureRelaxed {
 		return errInvalidValue
@@ -24,7 +32,23 @@ func (t *thread) hipThreadExchangeStreamCaptureMode(mode *captureMode) error {
 
 func (t *thread) hipStreamBeginCapture(h handle, mode uint32) error {
 	t.locals()
-	return t.on(h, func(s *stream) error { return t.inCaptures().BeginCapture(s.Stream, captureMode(mode)) })
+	return t.on(h, func(s *stream) error { return t.inCaptures().BeginCapture(s.Stream, captureMode(mode), nil) })
+}
+
+func (t *thread) hipStreamBeginCaptureToGraph(h, into handle, after list[handle], edgeData address, count int, mode uint32) error {
+	if edgeData != 0 {
+		return errNotSupported
+	}
+	t.locals()
+	dependencies, err := nodesOf(after, count)
+	if err != nil || count == 0 && after.first != nil {
+		return errInvalidValue
+	}
+	return graphs.with(into, func(g *hipapi.Graph) error {
+		return t.on(h, func(s *stream) error {
+			return t.inCaptures().BeginCapture(s.Stream, captureMode(mode), g, dependencies...)
+		})
+	})
 }
 
 func (t *thread) hipStreamEndCapture(h handle, out *handle) error {

@@ -2,6 +2,8 @@ package hip
 
 import (
 	"errors"
+	"math"
+	"structs"
 
 	"github.com/rocgo/rocgo/hipapi"
 )
@@ -13,16 +15,59 @@ func (t *thread) hipGraphInstantiate(out *handle, h handle) error {
 }
 
 func (*thread) hipGraphInstantiateWithFlags(out *handle, h handle, flags uint64) error {
-	const useNodePriority = 8 // no node has one
 	return graphs.with(h, func(g *hipapi.Graph) error {
-		if flags&^(uint64(hipapi.AutoFreeOnLaunch)|useNodePriority) != 0 {
+		if flags > math.MaxUint32 {
 			return errInvalidValue
 		}
-		x, err := g.InstantiateWithFlags(hipapi.InstantiateFlags(flags &^ useNodePriority))
+		x, err := g.InstantiateWithFlags(hipapi.InstantiateFlags(flags))
 		if err == nil {
 			*out = executables.add(x)
 		}
 		return err
+	})
+}
+
+// instantiateParams is hipGraphInstantiateParams.
+type instantiateParams struct {
+	_       structs.HostLayout
+	culprit handle
+	flags   uint64
+	failed  int32
+	stream  handle
+}
+
+// An executable needs no upload, and no kernel of AMD's can launch one.
+func (t *thread) hipGraphInstantiateWithParams(out *handle, h handle, p *instantiateParams) error {
+	const upload, deviceLaunch = 2, 4
+	_, err := t.stream(p.stream)
+	if err == nil || p.flags&upload == 0 {
+		err = t.hipGraphInstantiateWithFlags(out, h, p.flags&^(upload|deviceLaunch))
+	}
+	p.culprit, p.failed = 0, bit(err != nil)
+	return err
+}
+
+func (*thread) hipGraphExecGetFlags(h handle, out *uint64) error {
+	return executables.with(h, func(x *hipapi.GraphExec) error {
+		flags, err := x.Flags()
+		*out = uint64(flags)
+		return err
+	})
+}
+
+func (*thread) hipGraphNodeSetEnabled(h, node handle, enabled uint32) error {
+	return executables.with(h, func(x *hipapi.GraphExec) error {
+		return nodes.with(node, func(n *hipapi.Node) error { return x.SetNodeEnabled(n, enabled != 0) })
+	})
+}
+
+func (*thread) hipGraphNodeGetEnabled(h, node handle, out *int32) error {
+	return executables.with(h, func(x *hipapi.GraphExec) error {
+		return nodes.with(node, func(n *hipapi.Node) error {
+			enabled, err := x.NodeEnabled(n)
+			*out = bit(enabled)
+			return err
+		})
 	})
 }
 

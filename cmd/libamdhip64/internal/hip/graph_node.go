@@ -91,16 +91,12 @@ func readNode[S hipapi.NodeSpec, T any](h handle, kind hipapi.NodeKind, out *T, 
 // nodeTypes has the values of hipGraphNodeType.
 var nodeTypes = map[hipapi.NodeKind]uint32{
 	hipapi.NodeKernel: 0, hipapi.NodeMemcpy: 1, hipapi.NodeMemset: 2, hipapi.NodeHost: 3, hipapi.NodeChildGraph: 4, hipapi.NodeEmpty: 5,
-	hipapi.NodeEventWait: 6, hipapi.NodeEventRecord: 7, hipapi.NodeMemAlloc: 10, hipapi.NodeMemFree: 11,
+	hipapi.NodeEventWait: 6, hipapi.NodeEventRecord: 7, hipapi.NodeMemAlloc: 10, hipapi.NodeMemFree: 11, hipapi.NodeValue: 14,
 }
 
 func (*thread) hipGraphNodeGetType(h handle, out *uint32) error {
 	return nodes.with(h, func(n *hipapi.Node) error {
-		kind, ok := nodeTypes[n.Kind()]
-		if !ok {
-			return errNotSupported
-		}
-		*out = kind
+		*out = nodeTypes[n.Kind()]
 		return nil
 	})
 }

@@ -11,7 +11,16 @@ func (t *thread) hipGraphAddEmptyNode(out *handle, g handle, after list[handle],
 	return t.addNode(out, g, after, count, func(*device) (hipapi.NodeParams, error) { return hipapi.NodeParams{}, nil })
 }
 
-func (p *kernelParams) recipe(d *device) (params hipapi.NodeParams, err error) {
+func (p *kernelParams) recipe(d *device) (hipapi.NodeParams, error) { return p.nodeParams(d, false) }
+
+// recipeFor keeps a node cooperative.
+func (p *kernelParams) recipeFor(node handle) recipe {
+	var cooperative bool
+	_ = readNode(node, hipapi.NodeKernel, &cooperative, func(spec hipapi.KernelSpec) bool { return spec.Config.Cooperative }) // the change fails too
+	return func(d *device) (hipapi.NodeParams, error) { return p.nodeParams(d, cooperative) }
+}
+
+func (p *kernelParams) nodeParams(d *device, cooperative bool) (params hipapi.NodeParams, err error) {
 	if p.function == 0 {
 		return params, errInvalidValue
 	}
@@ -23,6 +32,7 @@ func (p *kernelParams) recipe(d *device) (params hipapi.NodeParams, err error) {
 	if err != nil {
 		return params, err
 	}
+	config.Cooperative = cooperative
 	packed, err := k.pack(p, new([]byte))
 	return hipapi.KernelNode(k.Kernel, config, packed), err
 }
@@ -32,11 +42,11 @@ func (t *thread) hipGraphAddKernelNode(out *handle, g handle, after list[handle]
 }
 
 func (*thread) hipGraphKernelNodeSetParams(n handle, p *kernelParams) error {
-	return setNode(n, p.recipe)
+	return setNode(n, p.recipeFor(n))
 }
 
 func (*thread) hipGraphExecKernelNodeSetParams(x, n handle, p *kernelParams) error {
-	return setExecutableNode(x, n, p.recipe)
+	return setExecutableNode(x, n, p.recipeFor(n))
 }
 
 func (*thread) hipGraphKernelNodeGetParams(n handle, out *kernelParams) error {
@@ -166,6 +176,10 @@ func (*thread) hipDrvGraphExecMemcpyNodeSetParams(x, n handle, p *driverCopy3D) 
 	return setExecutableNode(x, n, p.copy().recipe)
 }
 
+func (*thread) hipDrvGraphMemcpyNodeGetParams(n handle, out *driverCopy3D) error {
+	return readNode(n, hipapi.NodeMemcpy, out, driverCopyOf)
+}
+
 func (*thread) hipGraphMemcpyNodeGetParams(n handle, out *copyParams) error {
 	return readNode(n, hipapi.NodeMemcpy, out, copyParamsOf)
 }
@@ -186,6 +200,36 @@ func (*thread) hipGraphMemsetNodeSetParams(n handle, p *memsetParams) error {
 
 func (*thread) hipGraphExecMemsetNodeSetParams(x, n handle, p *memsetParams) error {
 	return setExecutableNode(x, n, p.recipe)
+}
+
+// driverMemsetParams is HIP_MEMSET_NODE_PARAMS, for which HIP 7 takes a hipMemsetParams.
+type driverMemsetParams struct {
+	_                  structs.HostLayout
+	dst                address
+	pitch              int
+	value, elementSize uint32
+	width, height      int
+}
+
+func (t *thread) driverMemsetRecipe(params address) recipe {
+	return func(d *device) (hipapi.NodeParams, error) {
+		switch p := at[driverMemsetParams](params); {
+		case p == nil:
+			return hipapi.NodeParams{}, errInvalidValue
+		case t.is7():
+			return at[memsetParams](params).recipe(d)
+		default:
+			return (&memsetParams{dst: p.dst, pitch: p.pitch, value: p.value, elementSize: p.elementSize, width: p.width, height: p.height}).recipe(d)
+		}
+	}
+}
+
+func (t *thread) hipDrvGraphAddMemsetNode(out *handle, g handle, after list[handle], count int, params address) error {
+	return t.addNode(out, g, after, count, t.driverMemsetRecipe(params))
+}
+
+func (t *thread) hipDrvGraphExecMemsetNodeSetParams(x, n handle, params address) error {
+	return setExecutableNode(x, n, t.driverMemsetRecipe(params))
 }
 
 func (*thread) hipGraphMemsetNodeGetParams(n handle, out *memsetParams) error {
@@ -313,14 +357,15 @@ type allocParams struct {
 	address    address
 }
 
-// The memory is for its own device alone.
-func (p *allocParams) recipe(d *device) (hipapi.NodeParams, error) {
-	return hipapi.MemAllocNode(p.size), eachAccess(p.access, p.accesses, func(other *device, _ hipapi.MemAccess) error {
-		if other != d {
-			return errNotSupported
+func (p *allocParams) recipe(*device) (hipapi.NodeParams, error) {
+	var peers []*hipapi.Device
+	err := eachAccess(p.access, p.accesses, func(peer *device, access hipapi.MemAccess) error {
+		if access != hipapi.MemAccessNone {
+			peers = append(peers, peer.Device)
 		}
 		return nil
 	})
+	return hipapi.SharedMemAllocNode(p.size, peers...), err
 }
 
 func (*thread) hipGraphAddMemAllocNode(out *handle, g handle, after list[handle], count int, p *allocParams) error {

@@ -33,6 +33,8 @@ type Program interface {
 	Output() (stdout, stderr io.Writer)
 	// Duplicate returns a file with a copy of one of the program's descriptors.
 	Duplicate(descriptor int32) (*os.File, error)
+	// Give closes a file, and returns a descriptor of it that is the program's.
+	Give(*os.File) (descriptor int32, err error)
 	// Allocate returns memory to which C may keep pointers.
 	Allocate(size int) (memory []byte, free func())
 }
@@ -49,16 +51,18 @@ const (
 	errNotSupported  = hipapi.ErrNotSupported
 
 	// The codes that only C can earn.
-	errInvalidSymbol         hipapi.Code = 13
-	errInvalidDeviceFunction hipapi.Code = 98
-	errUnsupportedLimit      hipapi.Code = 215
-	errContextAlreadyInUse   hipapi.Code = 216
-	errFileNotFound          hipapi.Code = 301
-	errUnknown               hipapi.Code = 999
+	errInvalidSymbol            hipapi.Code = 13
+	errMissingConfiguration     hipapi.Code = 52
+	errInvalidChannelDescriptor hipapi.Code = 20
+	errInvalidDeviceFunction    hipapi.Code = 98
+	errUnsupportedLimit         hipapi.Code = 215
+	errContextAlreadyInUse      hipapi.Code = 216
+	errFileNotFound             hipapi.Code = 301
+	errUnknown                  hipapi.Code = 999
 )
 
-// version is the release of HIP whose ABI this is: 6.3.42134.
-const version = 60342134
+// The releases of HIP whose ABI this is.
+const version6, version7 = 6_03_42134, 7_02_53211
 
 // forever is the context of every wait, since C has no way to end one.
 var forever = context.Background()
@@ -119,6 +123,7 @@ func start() error {
 	for _, d := range machine.Devices() {
 		devices = append(devices, newDevice(d))
 	}
+	managedVariables.start()
 	return nil
 }
 
@@ -161,6 +166,14 @@ func tell(what string, err error) { fmt.Fprintf(os.Stderr, "libamdhip64: %s: %v\
 func ready(done bool, err error) error {
 	if err == nil && !done {
 		return hipapi.ErrNotReady
+	}
+	return err
+}
+
+// recode is for a call to which HIP gives another code than hipapi does.
+func recode(err error, from, to hipapi.Code) error {
+	if errors.Is(err, from) {
+		return to
 	}
 	return err
 }

@@ -74,40 +74,65 @@ func (k *kernel) packedIn(extra list[address]) (hipapi.Packed, error) {
 
 var argumentSpaces = sync.Pool{New: func() any { return new([]byte) }}
 
-// launch enqueues a kernel between two events, which may be null.
-func (t *thread) launch(p *kernelParams, h, start, stop handle) error {
-	return t.launchPartial(p, dim3{}, h, start, stop)
+// A launch is a kernel's parameters, with what only some calls can say.
+type launch struct {
+	kernelParams
+	stream      handle
+	start, stop handle // events, or null
+	lastBlock   dim3
+	cooperative bool
 }
 
-// launchPartial is launch for a grid that may end in a partial block.
-func (t *thread) launchPartial(p *kernelParams, lastBlock dim3, h, start, stop handle) error {
-	s, err := t.stream(h)
-	if err != nil {
-		return errInvalidValue
+// prepare may put the arguments in space.
+func (t *thread) prepare(l *launch, space *[]byte) (s *stream, k *kernel, config hipapi.LaunchConfig, packed hipapi.Packed, err error) {
+	if s, err = t.stream(l.stream); err != nil {
+		return nil, nil, config, nil, t.byVersion(errInvalidValue, err)
 	}
-	k, err := s.device.kernel(p.function)
-	if err != nil {
-		return err
+	if k, err = s.device.kernel(l.function); err != nil {
+		return nil, nil, config, nil, err
 	}
-	config, err := p.config()
-	if err != nil {
-		return err
+	if config, err = l.config(); err != nil {
+		return nil, nil, config, nil, err
 	}
-	config.LastBlock = lastBlock.axes()
+	if t.is7() && uint64(l.block.x)*uint64(l.block.y)*uint64(l.block.z) > maxThreadsPerBlock {
+		return nil, nil, config, nil, hipapi.ErrInvalidConfiguration
+	}
+	config.LastBlock, config.Cooperative = l.lastBlock.axes(), l.cooperative
+	packed, err = k.pack(&l.kernelParams, space)
+	return s, k, config, packed, err
+}
+
+const maxThreadsPerBlock = 1024
+
+func (t *thread) launch(l *launch) error {
 	space := argumentSpaces.Get().(*[]byte)
 	defer argumentSpaces.Put(space)
-	packed, err := k.pack(p, space)
-	if err == nil && start != 0 {
-		err = t.hipEventRecord(start, h)
+	s, k, config, packed, err := t.prepare(l, space)
+	if err == nil && l.start != 0 {
+		err = t.hipEventRecord(l.start, l.stream)
 	}
 	if err == nil {
 		err = s.Launch(k.Kernel, config, packed)
 	}
-	if err == nil && stop != 0 {
-		err = t.hipEventRecord(stop, h)
+	if err == nil && l.stop != 0 {
+		err = t.hipEventRecord(l.stop, l.stream)
 	}
 	return err
 }
+
+// launchFunction is launch for the calls that take a module's function.
+func (t *thread) launchFunction(l *launch) error {
+	if l.function == 0 {
+		return errInvalidHandle
+	}
+	if g, b := l.grid, l.block; t.is7() && min(g.x, g.y, g.z, b.x, b.y, b.z) == 0 {
+		return errInvalidValue
+	}
+	return t.launch(l)
+}
+
+// sharedBytesOf keeps an absurd size so.
+func sharedBytesOf(size int) uint32 { return uint32(min(uint64(size), math.MaxUint32)) }
 
 func (t *thread) hipLaunchKernel(function handle, grid, block dim3, arguments list[address], sharedBytes int, h handle) error {
 	return t.hipExtLaunchKernel(function, grid, block, arguments, sharedBytes, h, 0, 0, 0)
@@ -117,37 +142,58 @@ func (t *thread) hipLaunchKernel(function handle, grid, block dim3, arguments li
 const anyOrder = 1
 
 func (t *thread) hipExtLaunchKernel(function handle, grid, block dim3, arguments list[address], sharedBytes int, h, start, stop handle, flags uint32) error {
-	if uint64(sharedBytes) > math.MaxUint32 || flags&^anyOrder != 0 {
+	if flags&^anyOrder != 0 {
 		return errInvalidValue
 	}
-	return t.launch(&kernelParams{function: function, grid: grid, block: block, arguments: arguments, sharedBytes: uint32(sharedBytes)}, h, start, stop)
+	p := kernelParams{function: function, grid: grid, block: block, arguments: arguments, sharedBytes: sharedBytesOf(sharedBytes)}
+	return t.launch(&launch{kernelParams: p, stream: h, start: start, stop: stop})
 }
 
 func (t *thread) hipModuleLaunchKernel(function handle, gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes uint32,
 	h handle, arguments, extra list[address]) error {
-	if function == 0 {
-		return errInvalidHandle
-	}
-	return t.launch(&kernelParams{
+	return t.launchFunction(&launch{stream: h, kernelParams: kernelParams{
 		function: function, grid: dim3{x: gridX, y: gridY, z: gridZ}, block: dim3{x: blockX, y: blockY, z: blockZ},
 		arguments: arguments, extra: extra, sharedBytes: sharedBytes,
-	}, h, 0, 0)
+	}})
 }
 
 // Here the grid counts threads.
 func (t *thread) hipExtModuleLaunchKernel(function handle, threadsX, threadsY, threadsZ, blockX, blockY, blockZ uint32, sharedBytes int,
 	h handle, arguments, extra list[address], start, stop handle, flags uint32) error {
-	block := dim3{x: min(blockX, threadsX), y: min(blockY, threadsY), z: min(blockZ, threadsZ)}
-	switch {
-	case function == 0:
-		return errInvalidHandle
-	case min(block.x, block.y, block.z) == 0:
-		return hipapi.ErrInvalidConfiguration
-	case uint64(sharedBytes) > math.MaxUint32 || flags&^anyOrder != 0:
+	if flags&^anyOrder != 0 {
 		return errInvalidValue
 	}
-	grid := dim3{x: (threadsX-1)/block.x + 1, y: (threadsY-1)/block.y + 1, z: (threadsZ-1)/block.z + 1}
-	return t.launchPartial(
-		&kernelParams{function: function, grid: grid, block: block, arguments: arguments, extra: extra, sharedBytes: uint32(sharedBytes)},
-		dim3{x: threadsX % block.x, y: threadsY % block.y, z: threadsZ % block.z}, h, start, stop)
+	l := launch{stream: h, start: start, stop: stop, kernelParams: kernelParams{
+		function: function, block: dim3{x: min(blockX, threadsX), y: min(blockY, threadsY), z: min(blockZ, threadsZ)},
+		arguments: arguments, extra: extra, sharedBytes: sharedBytesOf(sharedBytes),
+	}}
+	if b := l.block; min(b.x, b.y, b.z) > 0 {
+		l.grid = dim3{x: (threadsX-1)/b.x + 1, y: (threadsY-1)/b.y + 1, z: (threadsZ-1)/b.z + 1}
+		l.lastBlock = dim3{x: threadsX % b.x, y: threadsY % b.y, z: threadsZ % b.z}
+	}
+	return t.launchFunction(&l)
+}
+
+func (t *thread) hipHccModuleLaunchKernel(function handle, threadsX, threadsY, threadsZ, blockX, blockY, blockZ uint32, sharedBytes int,
+	h handle, arguments, extra list[address], start, stop handle) error {
+	return t.hipExtModuleLaunchKernel(function, threadsX, threadsY, threadsZ, blockX, blockY, blockZ, sharedBytes, h, arguments, extra, start, stop, 0)
+}
+
+func (t *thread) hipLaunchCooperativeKernel(function handle, grid, block dim3, arguments list[address], sharedBytes uint32, h handle) error {
+	if _, err := t.stream(h); err != nil {
+		return t.byVersion(err, errInvalidHandle)
+	}
+	if uint64(block.x)*uint64(block.y)*uint64(block.z) > maxThreadsPerBlock {
+		return hipapi.ErrInvalidConfiguration
+	}
+	p := kernelParams{function: function, grid: grid, block: block, arguments: arguments, sharedBytes: sharedBytes}
+	return t.launch(&launch{kernelParams: p, stream: h, cooperative: true})
+}
+
+func (t *thread) hipModuleLaunchCooperativeKernel(function handle, gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes uint32,
+	h handle, arguments list[address]) error {
+	return t.launchFunction(&launch{stream: h, cooperative: true, kernelParams: kernelParams{
+		function: function, grid: dim3{x: gridX, y: gridY, z: gridZ}, block: dim3{x: blockX, y: blockY, z: blockZ},
+		arguments: arguments, sharedBytes: sharedBytes,
+	}})
 }

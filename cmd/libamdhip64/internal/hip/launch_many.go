@@ -1,7 +1,7 @@
 package hip
 
 import (
-	"math"
+	"cmp"
 	"slices"
 	"structs"
 
@@ -18,66 +18,99 @@ type launchParams struct {
 	stream      handle
 }
 
-// The flags of hipExtLaunchMultiKernelMultiDevice.
+func (p launchParams) launch() launch {
+	return launch{stream: p.stream, kernelParams: kernelParams{
+		function: p.function, grid: p.grid, block: p.block, arguments: p.arguments, sharedBytes: sharedBytesOf(p.sharedBytes),
+	}}
+}
+
+// functionLaunchParams is hipFunctionLaunchParams.
+type functionLaunchParams struct {
+	_           structs.HostLayout
+	function    handle
+	grid, block dim3
+	sharedBytes uint32
+	stream      handle
+	arguments   list[address]
+}
+
+func (p functionLaunchParams) launch() launch {
+	return launchParams{function: p.function, grid: p.grid, block: p.block, arguments: p.arguments, sharedBytes: int(p.sharedBytes), stream: p.stream}.launch()
+}
+
+// The flags of the launches on several devices.
 const noWaitBefore, noWaitAfter = 1, 2
 
-// As in HIP, the host waits for all of the streams before and after the launches.
-func (t *thread) hipExtLaunchMultiKernelMultiDevice(params list[launchParams], count int32, flags uint32) error {
-	if count <= 0 || int(count) > len(devices) || flags&^(noWaitBefore|noWaitAfter) != 0 {
+// launchOnEach checks all launches, and has start enqueue them. As in HIP, the host waits for all
+// of the streams before and after that.
+func launchOnEach[P interface{ launch() launch }](t *thread, params list[P], count int32, flags uint32, start func(...hipapi.GridLaunch) error) error {
+	all, err := params.of(int(count))
+	if err != nil || count == 0 || len(all) > len(devices) || flags&^(noWaitBefore|noWaitAfter) != 0 {
 		return errInvalidValue
 	}
-	launches, err := params.of(int(count))
+	var grids []hipapi.GridLaunch
+	for _, p := range all {
+		g, err := t.prepareGrid(p.launch(), grids)
+		if err != nil {
+			return err
+		}
+		grids = append(grids, g)
+	}
+	wait := func(unless uint32) (err error) {
+		for _, g := range grids {
+			if flags&unless == 0 {
+				err = cmp.Or(err, g.Stream.Synchronize(forever))
+			}
+		}
+		return err
+	}
+	if err := wait(noWaitBefore); err != nil {
+		return err
+	}
+	if err := start(grids...); err != nil {
+		return err
+	}
+	return wait(noWaitAfter)
+}
+
+// prepareGrid requires a stream of a device that no earlier launch uses.
+func (t *thread) prepareGrid(l launch, earlier []hipapi.GridLaunch) (hipapi.GridLaunch, error) {
+	s, err := t.stream(l.stream)
+	switch {
+	case err != nil:
+		err = errInvalidValue
+	case min(l.block.x, l.block.y, l.block.z) == 0:
+		err = hipapi.ErrInvalidConfiguration
+	case l.stream == defaultStream || l.stream == legacyStream && t.is7():
+		err = errInvalidHandle
+	case slices.ContainsFunc(earlier, func(g hipapi.GridLaunch) bool { return g.Stream.Device() == s.device.Device }):
+		err = errInvalidDevice
+	}
 	if err != nil {
-		return err
+		return hipapi.GridLaunch{}, err
 	}
-	if err := t.checkLaunches(launches); err != nil {
-		return err
+	_, k, config, packed, err := t.prepare(&l, new([]byte))
+	if err != nil {
+		return hipapi.GridLaunch{}, err
 	}
-	if flags&noWaitBefore == 0 {
-		if err := t.waitForStreams(launches); err != nil {
-			return err
-		}
-	}
-	for _, l := range launches {
-		if err := t.hipLaunchKernel(l.function, l.grid, l.block, l.arguments, l.sharedBytes, l.stream); err != nil {
-			return err
-		}
-	}
-	if flags&noWaitAfter == 0 {
-		return t.waitForStreams(launches)
-	}
-	return nil
+	return hipapi.GridLaunch{Stream: s.Stream, Kernel: k.Kernel, Config: config, Args: []any{packed}}, nil
 }
 
-// checkLaunches requires of each launch a known kernel, and a stream of a device that no
-// other launch uses.
-func (t *thread) checkLaunches(launches []launchParams) error {
-	var used []*device
-	for _, l := range launches {
-		s, err := t.stream(l.stream)
-		switch {
-		case err != nil || uint64(l.sharedBytes) > math.MaxUint32:
-			return errInvalidValue
-		case min(l.block.x, l.block.y, l.block.z) == 0:
-			return hipapi.ErrInvalidConfiguration
-		case l.stream == defaultStream:
-			return errInvalidHandle
-		case slices.Contains(used, s.device):
-			return errInvalidDevice
+func (t *thread) hipExtLaunchMultiKernelMultiDevice(params list[launchParams], count int32, flags uint32) error {
+	return launchOnEach(t, params, count, flags, func(grids ...hipapi.GridLaunch) error {
+		for _, g := range grids {
+			if err := g.Stream.Launch(g.Kernel, g.Config, g.Args...); err != nil {
+				return err
+			}
 		}
-		if _, err := s.device.kernel(l.function); err != nil {
-			return err
-		}
-		used = append(used, s.device)
-	}
-	return nil
+		return nil
+	})
 }
 
-func (t *thread) waitForStreams(launches []launchParams) error {
-	for _, l := range launches {
-		if err := t.hipStreamSynchronize(l.stream); err != nil {
-			return err
-		}
-	}
-	return nil
+func (t *thread) hipLaunchCooperativeKernelMultiDevice(params list[launchParams], count int32, flags uint32) error {
+	return launchOnEach(t, params, count, flags, machine.LaunchGrids)
+}
+
+func (t *thread) hipModuleLaunchCooperativeKernelMultiDevice(params list[functionLaunchParams], count int32, flags uint32) error {
+	return launchOnEach(t, params, count, flags, machine.LaunchGrids)
 }

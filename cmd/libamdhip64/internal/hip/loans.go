@@ -43,3 +43,10 @@ func (t *loanTable) end(h handle) {
 func putWord[T ~uintptr](memory []byte, index int, value T) {
 	binary.NativeEndian.PutUint64(memory[8*index:], uint64(value))
 }
+
+// lendText is lend for a string that never changes.
+func (t *loanTable) lendText(h handle, text string) address {
+	memory := t.lend(h, len(text)+1)
+	putString(memory, text)
+	return addressOf(memory)
+}

@@ -87,3 +87,26 @@ func (t *thread) hipMemset2DAsync(dst address, pitch int, value uint8, width, he
 func (t *thread) hipMemset2D(dst address, pitch int, value uint8, width, height int) error {
 	return t.filled(dst, t.hipMemset2DAsync(dst, pitch, value, width, height, defaultStream))
 }
+
+// As in HIP, the width counts bytes.
+func (t *thread) fillRows(dst address, pitch int, value uint32, elementSize, width, height int, h handle) error {
+	return t.on(h, func(s *stream) error {
+		return s.MemsetElements3DAsync(hipapi.Pitched{Ptr: dst.onDevice(), Pitch: pitch}, value, elementSize, hipapi.Extent{Width: width, Height: height, Depth: 1})
+	})
+}
+
+func (t *thread) hipMemsetD2D16Async(dst address, pitch int, value uint16, width, height int, h handle) error {
+	return t.fillRows(dst, pitch, uint32(value), 2, width, height, h)
+}
+
+func (t *thread) hipMemsetD2D32Async(dst address, pitch int, value uint32, width, height int, h handle) error {
+	return t.fillRows(dst, pitch, value, 4, width, height, h)
+}
+
+func (t *thread) hipMemsetD2D16(dst address, pitch int, value uint16, width, height int) error {
+	return t.filled(dst, t.hipMemsetD2D16Async(dst, pitch, value, width, height, defaultStream))
+}
+
+func (t *thread) hipMemsetD2D32(dst address, pitch int, value uint32, width, height int) error {
+	return t.filled(dst, t.hipMemsetD2D32Async(dst, pitch, value, width, height, defaultStream))
+}

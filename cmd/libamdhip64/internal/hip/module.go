@@ -2,7 +2,6 @@ package hip
 
 import (
 	"os"
-	"structs"
 	"sync"
 
 	"github.com/rocgo/rocgo/hipapi"
@@ -11,6 +10,7 @@ import (
 type module struct {
 	*hipapi.Module
 	device *device
+	handle handle // 0 for that of a fat binary
 
 	mu      sync.Mutex
 	kernels map[string]*kernel // nil once unloaded
@@ -21,6 +21,8 @@ type kernel struct {
 	*hipapi.Kernel
 	handle handle
 	device *device
+	module *module
+	name   string
 	params []hipapi.KernelParam
 	// packedSize is where the last parameter ends.
 	packedSize int
@@ -54,7 +56,7 @@ func (m *module) kernel(name string) (*kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &kernel{Kernel: found, handle: newHandle(), device: m.device, params: found.Params()}
+	k := &kernel{Kernel: found, handle: newHandle(), device: m.device, module: m, name: name, params: found.Params()}
 	for _, p := range k.params {
 		k.packedSize = max(k.packedSize, p.Offset+p.Size)
 	}
@@ -69,6 +71,7 @@ func (m *module) unload() error {
 	for _, k := range m.kernels {
 		kernels.drop(k.handle)
 		functions.drop(k.Kernel)
+		loans.end(k.handle)
 	}
 	m.kernels = nil
 	m.mu.Unlock()
@@ -78,7 +81,8 @@ func (m *module) unload() error {
 func (t *thread) loadModule(out *handle, image []byte) error {
 	m, err := t.device().load(image)
 	if err == nil {
-		*out = modules.add(m)
+		m.handle = modules.add(m)
+		*out = m.handle
 	}
 	return err
 }
@@ -176,100 +180,21 @@ func (t *thread) hipGetFuncBySymbol(out *handle, stub handle) error {
 	return err
 }
 
-// functionAttributes is hipFuncAttributes.
-type functionAttributes struct {
-	_                                       structs.HostLayout
-	binaryVersion, cacheMode                int32
-	constantBytes, localBytes               int
-	maxDynamicShared, maxThreads, registers int32
-	sharedCarveout, ptxVersion              int32
-	sharedBytes                             int
-}
-
-func (t *thread) hipFuncGetAttributes(out *functionAttributes, h handle) error {
-	return t.withKernel(h, func(k *kernel) error {
-		a, err := k.Attributes()
-		if err != nil {
-			return err
-		}
-		return k.device.index.tell(func(p *deviceProperties) {
-			*out = functionAttributes{
-				binaryVersion: 10*p.major + p.minor, ptxVersion: 10*p.major + p.minor,
-				localBytes: a.PrivateMem, sharedBytes: a.SharedMem,
-				maxDynamicShared: int32(a.MaxDynamicSharedMem), maxThreads: int32(a.MaxThreadsPerBlock), registers: int32(a.Registers),
-			}
-		})
+func (t *thread) rocgoKernelName(out *address, h handle) error {
+	if s, err := stubs.get(h); err == nil {
+		*out = loans.lendText(h, s.name)
+		return nil
+	}
+	return kernels.with(h, func(k *kernel) error {
+		*out = loans.lendText(h, k.name)
+		return nil
 	})
 }
 
-func (t *thread) hipFuncGetAttribute(value *int32, attribute uint32, h handle) error {
-	if h == 0 {
-		return errInvalidHandle
-	}
-	var a functionAttributes
-	if err := t.hipFuncGetAttributes(&a, h); err != nil {
-		return err
-	}
-	// In the order of hipFunction_attribute.
-	values := [...]int32{
-		a.maxThreads, int32(a.sharedBytes), int32(a.constantBytes), int32(a.localBytes), a.registers,
-		a.ptxVersion, a.binaryVersion, a.cacheMode, a.maxDynamicShared, a.sharedCarveout,
-	}
-	if int(attribute) >= len(values) {
-		return errInvalidValue
-	}
-	*value = values[attribute]
-	return nil
-}
-
-// A launch may use all shared memory without asking, so this only checks.
-func (t *thread) hipFuncSetAttribute(h handle, attribute uint32, value int32) error {
-	const maxDynamicShared, sharedCarveout = 8, 9
-	var a functionAttributes
-	if err := t.hipFuncGetAttributes(&a, h); err != nil {
-		return err
-	}
-	return require(attribute == maxDynamicShared && 0 <= value && value <= a.maxDynamicShared ||
-		attribute == sharedCarveout && -1 <= value && value <= 100)
-}
-
-func (t *thread) hipFuncSetCacheConfig(h handle, config uint32) error {
-	return t.withKernel(h, func(*kernel) error { return t.hipDeviceSetCacheConfig(config) })
-}
-
-func (t *thread) hipFuncSetSharedMemConfig(h handle, config uint32) error {
-	return t.withKernel(h, func(*kernel) error { return t.hipDeviceSetSharedMemConfig(config) })
-}
-
-func (t *thread) hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks *int32, h handle, blockSize int32, sharedBytes int) error {
-	return t.withKernel(h, func(k *kernel) error {
-		n, err := k.MaxActiveBlocks(int(blockSize), sharedBytes)
-		*blocks = int32(n)
+func (*thread) hipModuleGetFunctionCount(count *uint32, h handle) error {
+	return modules.with(h, func(m *module) error {
+		names, err := m.KernelNames()
+		*count = uint32(len(names))
 		return err
 	})
-}
-
-func (t *thread) hipOccupancyMaxPotentialBlockSize(gridSize, blockSize *int32, h handle, sharedBytes int, limit int32) error {
-	return t.withKernel(h, func(k *kernel) error {
-		grid, block, err := k.MaxPotentialBlockSize(sharedBytes, int(limit))
-		*gridSize, *blockSize = int32(grid), int32(block)
-		return err
-	})
-}
-
-// lastOccupancyFlag is about a cache mode that AMD's GPUs lack.
-const lastOccupancyFlag = 1
-
-func (t *thread) hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks *int32, h handle, blockSize int32, sharedBytes int, flags uint32) error {
-	if flags > lastOccupancyFlag {
-		return errInvalidValue
-	}
-	return t.hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, h, blockSize, sharedBytes)
-}
-
-func (t *thread) hipModuleOccupancyMaxPotentialBlockSizeWithFlags(gridSize, blockSize *int32, h handle, sharedBytes int, limit int32, flags uint32) error {
-	if flags > lastOccupancyFlag {
-		return errInvalidValue
-	}
-	return t.hipOccupancyMaxPotentialBlockSize(gridSize, blockSize, h, sharedBytes, limit)
 }

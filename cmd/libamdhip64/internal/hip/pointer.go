@@ -81,12 +81,14 @@ const (
 	pointerMemoryType    = 2
 	pointerOnDevice      = 3
 	pointerOnHost        = 4
+	pointerSyncMemops    = 6
 	pointerBufferID      = 7
 	pointerIsManaged     = 8
 	pointerDevice        = 9
 	pointerRangeStart    = 11
 	pointerRangeSize     = 12
 	pointerMapped        = 13
+	pointerPool          = 17
 	pointerAccessFlags   = 16
 	lastPointerAttribute = 17
 )
@@ -128,10 +130,18 @@ func (t *thread) hipPointerGetAttribute(data address, attribute uint32, p addres
 		*at[bool](data) = known
 	case pointerAccessFlags:
 		*at[uint32](data), known = a.flags, true
+	case pointerPool:
+		*at[handle](data) = poolHandles.get(t.device().attributes(p).Pool)
 	default:
 		return errNotSupported
 	}
 	return require(known)
+}
+
+// The one attribute that can be set asks that copies on the default stream be complete when they
+// return. Here all are.
+func (t *thread) hipPointerSetAttribute(value address, attribute uint32, p address) error {
+	return require(value != 0 && attribute == pointerSyncMemops && t.device().attributes(p).Type != hipapi.AllocationNone)
 }
 
 func (t *thread) hipDrvPointerGetAttributes(count uint32, attributes list[uint32], data list[address], p address) error {

@@ -1,6 +1,7 @@
 package hip
 
 import (
+	"cmp"
 	"math"
 	"structs"
 	"sync"
@@ -16,14 +17,21 @@ type pool struct {
 	changing sync.Mutex
 	// threshold is the release threshold as it was set, with all 64 bits.
 	threshold uint64
+	// name is zero unless the pool can be shared. An imported one has that of another process's.
+	name     poolName
+	imported bool
 }
 
-var pools = table[pool]{ifNull: errInvalidValue, ifUnknown: errInvalidValue}
+var (
+	pools       = table[pool]{ifNull: errInvalidValue, ifUnknown: errInvalidValue}
+	poolHandles reverseTable[hipapi.Pool]
+)
 
-func (d *device) adoptPool(from *hipapi.Pool) *pool {
-	p := &pool{Pool: from, handle: newHandle(), device: d}
+func (d *device) adoptPool(p *pool) handle {
+	p.handle, p.device = newHandle(), d
 	pools.put(p.handle, p)
-	return p
+	poolHandles.set(p.Pool, p.handle)
+	return p.handle
 }
 
 // location is hipMemLocation.
@@ -67,30 +75,38 @@ func (p *poolProperties) device() (*device, error) {
 	switch {
 	case err != nil || p.kind != allocationPinned:
 		return nil, errInvalidValue
-	case p.handleTypes != 0 || p.maxSize != 0:
-		return nil, errNotSupported
+	case p.handleTypes > handleDescriptor:
+		return nil, errInvalidValue
 	}
 	return d, nil
 }
 
-func (*thread) hipMemPoolCreate(out *handle, properties *poolProperties) error {
+func (t *thread) hipMemPoolCreate(out *handle, properties *poolProperties) error {
 	d, err := properties.device()
-	if err != nil {
+	if err := cmp.Or(err, t.refuseInCaptureFrom7()); err != nil {
 		return err
 	}
-	p, err := d.NewPool(hipapi.PoolLimits{})
+	create, name := d.NewPool, poolName{}
+	if properties.handleTypes == handleDescriptor {
+		create, name = d.NewShareablePool, newPoolName()
+	}
+	p, err := create(hipapi.PoolLimits{MaxSize: max(properties.maxSize, 0)}) // an absurd size is no limit
 	if err == nil {
-		*out = d.adoptPool(p).handle
+		*out = d.adoptPool(&pool{Pool: p, name: name})
 	}
 	return err
 }
 
-func (*thread) hipMemPoolDestroy(h handle) error {
+func (t *thread) hipMemPoolDestroy(h handle) error {
 	return pools.with(h, func(p *pool) error {
+		if err := t.refuseInCaptureFrom7(); err != nil {
+			return err
+		}
 		if err := p.Destroy(); err != nil {
 			return err
 		}
 		pools.drop(h)
+		poolHandles.drop(p.Pool)
 		standard, err := pools.get(p.device.defaultPool)
 		p.device.currentPool.CompareAndSwap(p, standard)
 		return err
@@ -114,7 +130,7 @@ func (*thread) hipDeviceGetMemPool(out *handle, index ordinal) error {
 	return nil
 }
 
-func (*thread) hipDeviceSetMemPool(index ordinal, h handle) error {
+func (t *thread) hipDeviceSetMemPool(index ordinal, h handle) error {
 	return pools.with(h, func(p *pool) error {
 		d, err := index.device()
 		if err != nil {
@@ -123,14 +139,21 @@ func (*thread) hipDeviceSetMemPool(index ordinal, h handle) error {
 		if p.device != d {
 			return errInvalidDevice
 		}
+		if err := cmp.Or(require(!p.imported), t.refuseInCaptureFrom7()); err != nil {
+			return err
+		}
 		d.currentPool.Store(p)
 		return nil
 	})
 }
 
 func (s *stream) mallocFrom(p *pool, out *address, size int) (err error) {
-	if *out = 0; size < 0 {
+	*out = 0
+	switch {
+	case size < 0:
 		return hipapi.ErrOutOfMemory
+	case p.imported:
+		return errInvalidValue
 	}
 	*out, err = fromDevice(s.MallocFromPoolAsync(size, p.Pool))
 	return err
@@ -148,9 +171,9 @@ func (t *thread) hipMallocFromPoolAsync(out *address, size int, from, h handle) 
 
 func (t *thread) hipFreeAsync(p address, h handle) error {
 	if p == 0 {
-		return errInvalidValue
+		return t.byVersion(errInvalidValue, nil)
 	}
-	return t.on(h, func(s *stream) error { return s.FreeAsync(p.onDevice()) })
+	return t.on(h, func(s *stream) error { return t.freed(p, s.FreeAsync(p.onDevice())) })
 }
 
 func (*thread) hipMemPoolTrimTo(h handle, keep uint64) error {

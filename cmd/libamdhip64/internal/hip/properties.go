@@ -28,13 +28,19 @@ type deviceProperties struct {
 	overlapsCopies, units          int32
 	_                              int32 // kernels time out
 	integrated, mapsHostMemory     int32
-	_                              int32    // compute mode
-	maxArray1D                     int32    // HIP's names for these three speak of textures
-	_                              [2]int32 // other limits of textures
+	_                              int32 // compute mode
+	maxArray1D                     int32 // HIP's names for these three speak of textures
+	_                              int32 // mipmaps
+	maxLinear1D                    int32
 	maxArray2D                     [2]int32
-	_                              [7]int32
+	_                              [2]int32 // mipmaps
+	maxLinear2D                    [3]int32
+	maxGather2D                    [2]int32
 	maxArray3D                     [3]int32
-	_                              [11]int32
+	_                              [4]int32 // cube maps
+	maxArrayLayered1D              [2]int32
+	maxArrayLayered2D              [3]int32
+	_                              [2]int32 // cube maps
 	maxSurface1D                   int32
 	maxSurface2D                   [2]int32
 	maxSurface3D                   [3]int32
@@ -61,7 +67,7 @@ type deviceProperties struct {
 	concurrentManaged              int32
 	_                              int32 // preemption
 	registersInPlace               int32
-	_                              [2]int32 // cooperative launches
+	cooperative, multiGrid         int32
 	sharedPerBlockOptIn            int
 	_                              int32 // the host's page tables
 	directManaged                  int32
@@ -71,14 +77,18 @@ type deviceProperties struct {
 	registersHostMemory            int32
 	_                              [3]int32 // sparse arrays, read-only registration, semaphores
 	pools                          int32
-	_                              [8]int32 // RDMA, shareable pools, deferred arrays, shared events, clusters, function pointers
+	_                              [3]int32 // RDMA
+	poolHandleTypes                int32
+	_                              int32 // deferred arrays
+	sharedEvents                   int32
+	_                              [2]int32 // clusters, function pointers
 	_                              [95]int32
 	arch                           [256]byte
 	maxSharedPerUnit               int
 	instructionClockKHz            int32
 	instructions                   uint32
 	_                              [2]uintptr // HDP registers
-	_                              [4]int32   // cooperative launches
+	unlikeGrids                    [4]int32   // whether the grids of one launch may differ in kernel, blocks, threads and shared memory
 	largeBAR                       int32
 	revision                       int32
 }
@@ -107,7 +117,7 @@ type legacyProperties struct {
 	_                                        int32 // the architecture as a number
 	arch                                     [256]byte
 	integrated                               int32
-	_                                        [3]int32 // cooperative launches, linear textures
+	cooperative, multiGrid, maxLinear1D      int32
 	maxArray1D                               int32
 	maxArray2D                               [2]int32
 	maxArray3D                               [3]int32
@@ -115,7 +125,8 @@ type legacyProperties struct {
 	maxPitch, imageAlignment, pitchAlignment int
 	_                                        int32 // kernels time out
 	ecc                                      int32
-	_                                        [5]int32 // driver model, cooperative launches
+	_                                        int32 // driver model
+	unlikeGrids                              [4]int32
 	largeBAR                                 int32
 	revision                                 int32
 	managed                                  int32
@@ -165,10 +176,15 @@ func describe(d *hipapi.Device) (*description, error) {
 		hostAtomics: bit(from.HostAtomics), pageable: bit(from.PageableMemoryAccess), directManaged: bit(from.DirectManagedAccess),
 	}
 	p.maxBlocksPerUnit = p.maxThreadsPerUnit / p.warpSize
+	p.poolHandleTypes, p.sharedEvents = handleDescriptor, 1
+	p.cooperative, p.multiGrid = bit(from.CooperativeLaunch), bit(from.CooperativeLaunch && from.HostAtomics)
+	p.unlikeGrids = [4]int32{p.multiGrid, p.multiGrid, p.multiGrid, p.multiGrid}
 	if width, height, depth := int32(from.MaxArray[0]), int32(from.MaxArray[1]), int32(from.MaxArray[2]); width > 0 {
 		p.maxSurface1D, p.maxSurface2D, p.maxSurface3D = width, [2]int32{width, height}, [3]int32{width, height, depth}
 		p.maxArray1D, p.maxArray2D, p.maxArray3D = p.maxSurface1D, p.maxSurface2D, p.maxSurface3D
 		p.maxLayered1D, p.maxLayered2D = [2]int32{width, depth}, p.maxSurface3D
+		p.maxArrayLayered1D, p.maxArrayLayered2D, p.maxGather2D = p.maxLayered1D, p.maxLayered2D, p.maxArray2D
+		p.maxLinear1D, p.maxLinear2D = math.MaxInt32, [3]int32{width, height, 16 * width}
 	}
 	putString(p.name[:], from.Name)
 	putString(p.arch[:], from.Arch)
@@ -198,6 +214,10 @@ func attributesOf(p *deviceProperties, from hipapi.Properties) map[int32]int32 {
 
 		0: p.ecc, 4: p.registersInPlace, 13: p.directManaged, 15: p.hostAtomics, 19: p.l2Size, 62: p.board, 65: p.pageable, 10012: p.revision,
 
+		10: p.cooperative, 11: p.multiGrid, 41: p.maxLinear1D, 91: p.poolHandleTypes,
+		10007: p.multiGrid, 10008: p.multiGrid, 10009: p.multiGrid, 10010: p.multiGrid,
+		10018: int32(from.Chiplets), 10020: int32(from.DeviceID),
+
 		89:    bit(from.VirtualMemory),
 		10013: 1,                       // waits for values
 		10014: bit(p.maxSurface1D > 0), // arrays
@@ -206,9 +226,7 @@ func attributesOf(p *deviceProperties, from hipapi.Properties) map[int32]int32 {
 		10017: clamp(from.CounterHz / 1000),
 	}
 	// Those of blank fields.
-	for _, attribute := range []int32{
-		1, 6, 7, 10, 11, 17, 18, 22, 41, 42, 53, 66, 70, 73, 91, 10007, 10008, 10009, 10010,
-	} {
+	for _, attribute := range []int32{1, 6, 7, 17, 18, 22, 42, 53, 66, 70, 73} {
 		attributes[attribute] = 0
 	}
 	return attributes
@@ -251,6 +269,7 @@ func (*thread) hipGetDevicePropertiesR0000(out *legacyProperties, index ordinal)
 			maxPitch: p.maxPitch, imageAlignment: p.imageAlignment, pitchAlignment: p.pitchAlignment,
 			concurrentKernels: p.concurrentKernels, mapsHostMemory: p.mapsHostMemory, integrated: p.integrated, largeBAR: p.largeBAR,
 			managed: p.managed, concurrentManaged: p.concurrentManaged, directManaged: p.directManaged, pageable: p.pageable,
+			cooperative: p.cooperative, multiGrid: p.multiGrid, unlikeGrids: p.unlikeGrids, maxLinear1D: p.maxLinear1D,
 			l2Size: p.l2Size, ecc: p.ecc, revision: p.revision,
 		}
 	})

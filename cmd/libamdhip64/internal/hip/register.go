@@ -2,6 +2,7 @@ package hip
 
 import (
 	"errors"
+	"structs"
 	"sync"
 	"sync/atomic"
 
@@ -11,7 +12,8 @@ import (
 // A fatBinary is the device code of one translation unit, which the constructors of
 // a compiled program register. It is loaded on a device when first used there.
 type fatBinary struct {
-	image address
+	wrapper  *wrapper
+	isPacked bool
 
 	mu      sync.Mutex
 	modules map[*device]*module
@@ -38,17 +40,18 @@ var (
 	// These have the host's addresses for handles.
 	stubs     = table[stub]{ifNull: errInvalidDeviceFunction, ifUnknown: errInvalidDeviceFunction}
 	variables = table[variable]{ifNull: errInvalidSymbol, ifUnknown: errInvalidSymbol}
-	// managedVariables has the owner of each one's memory.
-	managedVariables table[fatBinary]
 )
 
-func isManagedVariable(p hipapi.DevicePtr) bool {
-	_, err := managedVariables.get(handle(p))
-	return err == nil
+// wrapper is what clang puts in the section .hipFatBinSegment.
+type wrapper struct {
+	_     structs.HostLayout
+	_     [2]uint32 // its kind and version
+	image address   // or a packed one's note
+	unit  uint64    // of a packed one
 }
 
-func (*thread) rocgoRegisterFatBinary(h handle, image address) {
-	fatBinaries.put(h, &fatBinary{image: image, modules: map[*device]*module{}, managed: map[string]address{}})
+func (*thread) rocgoRegisterFatBinary(h handle, w address, isPacked uint32) {
+	fatBinaries.put(h, &fatBinary{wrapper: at[wrapper](w), isPacked: isPacked != 0, modules: map[*device]*module{}, managed: map[string]address{}})
 }
 
 // register calls add under the lock of a fat binary.
@@ -83,17 +86,10 @@ func (*thread) hipRegisterVar(h, symbol handle, name cString) error {
 	})
 }
 
-// Host and device code each reach a managed variable through a pointer of their own.
-func (t *thread) hipRegisterManagedVar(h handle, pointer *address, initial address, name cString, size int) error {
+func (*thread) rocgoRegisterManagedVar(h handle, memory address, name cString, size int) error {
 	return register(h, name, func(b *fatBinary, name string) error {
-		memory, err := t.device().MallocManaged(size)
-		if err != nil {
-			return err
-		}
-		copy(memory, initial.bytes(size))
-		*pointer = addressOf(memory)
-		b.managed[name] = *pointer
-		managedVariables.put(handle(*pointer), b)
+		b.managed[name] = memory
+		managedVariables.add(memory.bytes(max(size, 1)))
 		return nil
 	})
 }
@@ -108,6 +104,7 @@ func (*thread) rocgoUnregisterFatBinary(h handle) error {
 	defer b.mu.Unlock()
 	for _, function := range b.stubs {
 		stubs.drop(function)
+		loans.end(function)
 	}
 	for _, symbol := range b.variables {
 		variables.drop(symbol)
@@ -124,7 +121,7 @@ func (b *fatBinary) on(d *device) (*module, error) {
 	if m := b.modules[d]; m != nil {
 		return m, nil
 	}
-	image, err := imageAt(b.image)
+	image, err := b.imageFor(d)
 	if err != nil {
 		return nil, err
 	}
@@ -137,6 +134,13 @@ func (b *fatBinary) on(d *device) (*module, error) {
 	}
 	b.modules[d] = m
 	return m, nil
+}
+
+func (b *fatBinary) imageFor(d *device) ([]byte, error) {
+	if b.isPacked {
+		return unpack(b.wrapper, d)
+	}
+	return imageAt(b.wrapper.image)
 }
 
 // setPointers stores addresses in variables. It has a stream of its own, so as not to

@@ -1,16 +1,20 @@
 package hip
 
 import (
+	"cmp"
+	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/rocgo/rocgo/hipapi"
 )
 
 type stream struct {
 	*hipapi.Stream
-	device *device
-	flags  uint32
-	cuMask []uint32 // nil for all units
+	device     *device
+	flags      uint32
+	cuMask     []uint32     // nil for all units
+	syncPolicy atomic.Int32 // 0 until it is set
 }
 
 var streams = table[stream]{ifNull: errInvalidHandle, ifUnknown: hipapi.ErrContextIsDestroyed}
@@ -80,7 +84,7 @@ func (d *device) newStream(out *handle, flags uint32, priority hipapi.Priority, 
 	}
 	s, err := d.NewStream(options...)
 	if err == nil {
-		*out = streams.add(&stream{s, d, flags, cuMask})
+		*out = streams.add(&stream{Stream: s, device: d, flags: flags, cuMask: cuMask})
 	}
 	return err
 }
@@ -170,12 +174,64 @@ func (t *thread) hipStreamGetDevice(h handle, index *ordinal) error {
 	return err
 }
 
+func (t *thread) hipStreamGetId(h handle, id *uint64) error { //nolint:revive // HIP's spelling
+	return t.onValid(h, func(s *stream) error {
+		*id = s.ID()
+		return nil
+	})
+}
+
+// The values of hipSynchronizationPolicy.
+const syncAuto, syncSpin, syncBlocking = 1, 2, 4
+
+func (s *stream) waits() context.Context {
+	switch s.syncPolicy.Load() {
+	case syncSpin:
+		return spinning
+	case syncBlocking:
+		return blocking
+	}
+	return s.device.waits()
+}
+
+func (t *thread) hipStreamGetAttribute(h handle, id uint32, value *int32) error {
+	return t.onValid(h, func(s *stream) error {
+		switch id {
+		case attributeSyncPolicy:
+			*value = cmp.Or(s.syncPolicy.Load(), syncAuto)
+		case attributePriority:
+			*value = int32(s.Priority())
+		default:
+			return errInvalidValue
+		}
+		return nil
+	})
+}
+
+func (t *thread) hipStreamSetAttribute(h handle, id uint32, value *int32) error {
+	return t.onValid(h, func(s *stream) error {
+		if id != attributeSyncPolicy || *value < syncAuto || *value > syncBlocking {
+			return errInvalidValue
+		}
+		s.syncPolicy.Store(*value)
+		return nil
+	})
+}
+
+func (t *thread) hipStreamCopyAttributes(to, from handle) error {
+	var policy int32
+	if err := t.hipStreamGetAttribute(from, attributeSyncPolicy, &policy); err != nil {
+		return err
+	}
+	return t.hipStreamSetAttribute(to, attributeSyncPolicy, &policy)
+}
+
 func (t *thread) hipStreamQuery(h handle) error {
 	return t.onSettled(h, func(s *stream) error { return ready(s.Query()) })
 }
 
 func (t *thread) hipStreamSynchronize(h handle) error {
-	return t.onSettled(h, func(s *stream) error { return s.Synchronize(s.device.waits()) })
+	return t.onSettled(h, func(s *stream) error { return s.Synchronize(s.waits()) })
 }
 
 func (t *thread) hipLaunchHostFunc(h handle, function, data address) error {
@@ -193,31 +249,4 @@ func (t *thread) hipStreamAddCallback(h handle, function, data address, flags ui
 	return t.on(h, func(s *stream) error {
 		return s.LaunchHostFunc(func() { program.CallStreamCallback(uintptr(function), uintptr(h), uintptr(data)) })
 	})
-}
-
-func (t *thread) hipStreamWaitValue32(h handle, p address, value, condition, mask uint32) error {
-	return t.on(h, func(s *stream) error {
-		return s.WaitValue32(p.onDevice(), value, hipapi.WaitCondition(condition), mask)
-	})
-}
-
-func (t *thread) hipStreamWaitValue64(h handle, p address, value uint64, condition uint32, mask uint64) error {
-	return t.on(h, func(s *stream) error {
-		return s.WaitValue64(p.onDevice(), value, hipapi.WaitCondition(condition), mask)
-	})
-}
-
-// Later releases of HIP have flags that add the value or subtract it.
-func (t *thread) hipStreamWriteValue32(h handle, p address, value, flags uint32) error {
-	if flags != 0 {
-		return errInvalidValue
-	}
-	return t.on(h, func(s *stream) error { return s.WriteValue32(p.onDevice(), value) })
-}
-
-func (t *thread) hipStreamWriteValue64(h handle, p address, value uint64, flags uint32) error {
-	if flags != 0 {
-		return errInvalidValue
-	}
-	return t.on(h, func(s *stream) error { return s.WriteValue64(p.onDevice(), value) })
 }

@@ -1,7 +1,9 @@
 package hip
 
 import (
+	"os"
 	"structs"
+	"sync"
 
 	"github.com/rocgo/rocgo/hipapi"
 )
@@ -25,11 +27,30 @@ func (p *allocationProperties) device() (*device, error) {
 
 type physicalMemory struct {
 	*hipapi.PhysicalMemory
-	device     *device
 	properties allocationProperties
+	owners     int // under physicalMu
 }
 
-var physicalMemories = table[physicalMemory]{ifNull: errInvalidValue, ifUnknown: errInvalidValue}
+var (
+	physicalMemories = table[physicalMemory]{ifNull: errInvalidValue, ifUnknown: errInvalidValue}
+	physicalHandles  reverseTable[hipapi.PhysicalMemory]
+	physicalMu       sync.Mutex
+)
+
+// ownPhysical returns the handle for a new reference. Properties count only if there is none yet.
+func ownPhysical(memory *hipapi.PhysicalMemory, properties allocationProperties) handle {
+	physicalMu.Lock()
+	defer physicalMu.Unlock()
+	h := physicalHandles.get(memory)
+	if known, err := physicalMemories.get(h); err == nil {
+		known.owners++
+		return h
+	}
+	properties.kind, properties.location = allocationPinned, location{kind: locationDevice, index: ordinal(memory.Device().Index())}
+	h = physicalMemories.add(&physicalMemory{memory, properties, 1})
+	physicalHandles.set(memory, h)
+	return h
+}
 
 func (*thread) hipMemGetAllocationGranularity(size *int, properties *allocationProperties, option uint32) error {
 	const recommended = 1
@@ -58,28 +79,61 @@ func (t *thread) hipMemAddressFree(p address, size int) error {
 
 func (*thread) hipMemCreate(out *handle, size int, properties *allocationProperties, flags uint64) error {
 	d, err := properties.device()
-	if err != nil {
-		return err
-	}
-	if flags != 0 {
+	if err != nil || flags != 0 {
 		return errInvalidValue
 	}
-	if properties.handleTypes != 0 || properties.compression != 0 {
+	if properties.handleTypes > handleDescriptor || properties.compression != 0 {
 		return errNotSupported
 	}
 	memory, err := d.MemCreate(size)
 	if err == nil {
-		*out = physicalMemories.add(&physicalMemory{memory, d, *properties})
+		*out = ownPhysical(memory, *properties)
 	}
 	return err
 }
 
 func (*thread) hipMemRelease(h handle) error {
-	memory, err := physicalMemories.take(h)
-	if err != nil {
-		return err
+	physicalMu.Lock()
+	defer physicalMu.Unlock()
+	return physicalMemories.with(h, func(memory *physicalMemory) error {
+		memory.owners--
+		if memory.owners == 0 {
+			physicalMemories.drop(h)
+			physicalHandles.drop(memory.PhysicalMemory)
+		}
+		return memory.Release()
+	})
+}
+
+func (t *thread) hipMemRetainAllocationHandle(out *handle, p address) error {
+	memory, _, err := t.device().MemRetain(p.onDevice())
+	if err == nil {
+		*out = ownPhysical(memory, allocationProperties{handleTypes: handleDescriptor})
 	}
-	return memory.Release()
+	return err
+}
+
+func (*thread) hipMemExportToShareableHandle(out *int32, h handle, kind uint32, flags uint64) error {
+	return physicalMemories.with(h, func(memory *physicalMemory) error {
+		if kind != handleDescriptor || kind != memory.properties.handleTypes || flags != 0 {
+			return errInvalidValue
+		}
+		file, err := memory.Export()
+		return give(out, file, err)
+	})
+}
+
+func (t *thread) hipMemImportFromShareableHandle(out *handle, descriptor address, kind uint32) error {
+	if kind != handleDescriptor {
+		return errInvalidValue
+	}
+	return borrow(descriptor, func(file *os.File) error {
+		memory, err := t.device().ImportPhysical(file)
+		if err == nil {
+			*out = ownPhysical(memory, allocationProperties{handleTypes: kind})
+		}
+		return err
+	})
 }
 
 func (*thread) hipMemGetAllocationPropertiesFromHandle(properties *allocationProperties, h handle) error {
@@ -95,7 +149,7 @@ func (*thread) hipMemMap(p address, size, offset int, h handle, flags uint64) er
 		if flags != 0 {
 			return errInvalidValue
 		}
-		return memory.device.MemMap(p.onDevice(), size, memory.PhysicalMemory, offset)
+		return memory.Device().MemMap(p.onDevice(), size, memory.PhysicalMemory, offset)
 	})
 }
 

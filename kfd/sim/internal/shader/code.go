@@ -1,6 +1,7 @@
 package shader
 
 import (
+	"slices"
 	"encoding/binary"
 	"errors"
 	"strings"
@@ -124,7 +125,10 @@ func (s *simd) bindOrdinary(in *isa.Instruction) operation {
 			return ordered(op)
 		}
 		return t.bindVectorMemory(in)
-	case isa.MIMG:
+	case isa.MIMG, isa.VSAMPLE:
+		if op := bindSample(in); op != nil {
+			return ordered(op)
+		}
 		return ordered(bindTexel(in))
 	}
 	return nil
@@ -137,7 +141,7 @@ func registersNeeded(in *isa.Instruction) int {
 	}
 	m := &in.Memory
 	highest := max(isa.VGPR0, in.Dst, in.Src[0], in.Src[1], in.Src[2], m.Address, m.Data[0], m.Data[1])
-	highest = max(highest, in.Image.Coordinates[1], in.Image.Coordinates[2])
+	highest = max(highest, slices.Max(in.Image.Coordinates[:]))
 	needed := vectorIndex(highest) + widestOperand
 	if in.Dual != nil {
 		needed = max(needed, registersNeeded(in.Dual))

@@ -57,6 +57,9 @@ func (t *texelInstruction) runImage(w *wave) {
 	}
 	words := w.resourceWords(t.Base)
 	s, missing := words.surface(w.target.processor.Generation)
+	if s.format.kind == srgb && t.access&Write != 0 {
+		missing = "to an sRGB image"
+	}
 	if missing != "" {
 		w.fail(&UnimplementedError{Detail: missing})
 		return

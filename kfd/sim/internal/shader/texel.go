@@ -18,6 +18,8 @@ const (
 	signed
 	_
 	floating
+	_
+	srgb
 )
 
 // texelFormat is a format whose channels are all alike. The zero value stands for
@@ -70,17 +72,29 @@ func findFormat(is func(family *formatFamily, kind numberKind, place uint32) boo
 	return texelFormat{}
 }
 
+// srgbFormat stands apart from its family.
+var srgbFormat = texelFormat{4, 1, srgb}
+
 func splitFormat(data, number uint32) texelFormat {
+	if data == 10 && numberKind(number) == srgb {
+		return srgbFormat
+	}
 	return findFormat(func(f *formatFamily, kind numberKind, _ uint32) bool {
 		return f.dataFormat == data && uint32(kind) == number
 	})
 }
 
 func gfx10Format(code uint32) texelFormat {
+	if code == 130 {
+		return srgbFormat
+	}
 	return findFormat(func(f *formatFamily, _ numberKind, place uint32) bool { return f.firstCode[0]+place == code })
 }
 
 func gfx11Format(code uint32) texelFormat {
+	if code == 66 {
+		return srgbFormat
+	}
 	return findFormat(func(f *formatFamily, _ numberKind, place uint32) bool { return f.firstCode[1]+place == code })
 }
 
@@ -105,7 +119,7 @@ func (f texelFormat) widen(bits uint32) uint32 {
 	switch {
 	case f.kind == floating && f.channelSize == 2:
 		return math.Float32bits(float32(alu.WidenHalf(uint16(bits))))
-	case f.kind == unorm || f.kind == snorm:
+	case f.kind == unorm || f.kind == snorm || f.kind == srgb:
 		return math.Float32bits(max(float32(value)/float32(highest), -1))
 	case f.kind == uscaled || f.kind == sscaled:
 		return math.Float32bits(float32(value))
@@ -158,9 +172,20 @@ func (f texelFormat) unpack(texel []byte, s channelSelect) (components [4]uint32
 				bits |= uint32(b) << (8 * j)
 			}
 			components[i] = f.widen(bits)
+			if f.kind == srgb && channel < 3 {
+				components[i] = linearFromSRGB(components[i])
+			}
 		}
 	}
 	return components
+}
+
+func linearFromSRGB(bits uint32) uint32 {
+	value := float64(math.Float32frombits(bits))
+	if value <= 0.04045 {
+		return math.Float32bits(float32(value / 12.92))
+	}
+	return math.Float32bits(float32(math.Pow((value+0.055)/1.055, 2.4)))
 }
 
 // pack is the reverse of unpack. A channel that several components select takes

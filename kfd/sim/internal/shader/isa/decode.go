@@ -86,7 +86,7 @@ func (d *decoder) operands() bool {
 		d.flatMemory()
 	case MUBUF, MTBUF:
 		d.bufferMemory()
-	case MIMG:
+	case MIMG, VSAMPLE:
 		d.image()
 	}
 	return true
