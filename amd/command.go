@@ -111,6 +111,13 @@ func Read(dst []byte, src roc.Span) Command { return Command{kind: kindRead, hos
 // Write copies from ordinary memory. Enqueueing it blocks until that is done.
 func Write(dst roc.Span, src []byte) Command { return Command{kind: kindWrite, dst: dst, hostSrc: src} }
 
+// Detach gives a [Write] a copy of its bytes, so that enqueueing it does not block. It leaves other commands.
+func (c *Command) Detach() {
+	if c.kind == kindWrite {
+		c.hostSrc, c.recorded = slices.Clone(c.hostSrc), true
+	}
+}
+
 // HostCopy copies within ordinary memory. Enqueueing it blocks until that is done.
 func HostCopy(dst, src []byte) Command {
 	return Command{kind: kindHostCopy, hostDst: dst, hostSrc: src}

@@ -34,6 +34,8 @@ type Properties struct {
 	ECC         bool // VRAM corrects errors
 	// DeviceID and Revision are those of the chip, and Chiplets counts its XCCs.
 	DeviceID, Revision, Chiplets int
+	// NUMANode is the nearest, or -1.
+	NUMANode int
 
 	// HostAtomics is whether kernels can make atomics on host memory, which printf needs.
 	HostAtomics bool
@@ -82,7 +84,7 @@ func (d *Device) Properties() (p Properties, err error) {
 			TotalMemory: int(total), LargeBAR: visible, VRAM: int(about.VRAM), GTT: int(about.GTT),
 			MemoryClockMHz: int(about.MaxMemoryHz / 1e6), MemoryBusWidth: int(about.MemoryBusWidth),
 			L2CacheSize: int(about.L2Size), ECC: node.MemoryECC, Revision: int(node.Revision),
-			DeviceID: int(node.DeviceID), Chiplets: int(node.XCCs),
+			DeviceID: int(node.DeviceID), Chiplets: int(node.XCCs), NUMANode: about.NUMANode,
 			HostAtomics: about.Hostcalls, PageableMemoryAccess: about.ReachesAllHostMemory, DirectManagedAccess: node.CoherentHostAccess,
 			VirtualMemory: about.VirtualMemory, CooperativeLaunch: about.Cooperative,
 

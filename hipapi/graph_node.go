@@ -97,6 +97,8 @@ func (n *Node) Spec() (spec NodeSpec, err error) {
 // KernelHints is what HIP lets a program say about a kernel node. As there, it has no effect.
 type KernelHints struct {
 	Priority Priority
+	// Cooperative is the number with which a C program has set [LaunchConfig.Cooperative].
+	Cooperative int32
 	// AccessPolicy is the bytes of a hipAccessPolicyWindow.
 	AccessPolicy [32]byte
 }

@@ -2,6 +2,7 @@ package hipapi
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +21,7 @@ type Module struct {
 	program *roc.Program // nil once unloaded
 	kernels map[string]*Kernel
 	globals map[DevicePtr]*allocation
+	managed map[string]*roc.Buffer
 }
 
 // LoadModule loads the code that suits the device from a code object, an offload
@@ -27,16 +29,28 @@ type Module struct {
 // reference to image. With nothing for the device the error is
 // [ErrNoBinaryForGPU], and lists what there is. The module serves this device alone,
 // until [Module.Unload] or [Runtime.Close].
-func (d *Device) LoadModule(image []byte) (m *Module, err error) {
+func (d *Device) LoadModule(image []byte) (*Module, error) {
+	return d.LoadModuleWithManaged(image, nil)
+}
+
+// LoadModuleWithManaged is [Device.LoadModule] with memory of the caller's for some __managed__
+// variables, so that the modules of several devices share them. It does not change that memory.
+func (d *Device) LoadModuleWithManaged(image []byte, managed map[string]DevicePtr) (m *Module, err error) {
 	err = d.call("LoadModule", func() error {
 		if len(image) == 0 {
 			return refuse(ErrInvalidValue, "the image is empty")
 		}
 		program, err := d.gpu.Load(context.Background(), image)
-		if err == nil {
-			m = &Module{device: d, program: program, kernels: make(map[string]*Kernel), globals: make(map[DevicePtr]*allocation)}
+		if err != nil {
+			return err
 		}
-		return err
+		loaded := &Module{device: d, program: program, kernels: make(map[string]*Kernel), globals: make(map[DevicePtr]*allocation)}
+		if err := loaded.bindManaged(managed); err != nil {
+			loaded.forgetGlobals()
+			return errors.Join(err, loaded.free(program))
+		}
+		m = loaded
+		return nil
 	})
 	return m, err
 }
@@ -108,7 +122,7 @@ func sample(names []string) string {
 	return text
 }
 
-// Global returns the address and size of a __device__ or __constant__ variable.
+// Global returns the address and size of a __device__, __constant__ or __managed__ variable.
 // The memory is the module's, and goes with [Module.Unload].
 func (m *Module) Global(name string) (p DevicePtr, size int, err error) {
 	err = m.call("Module.Global", func() error {
@@ -116,13 +130,36 @@ func (m *Module) Global(name string) (p DevicePtr, size int, err error) {
 		if !ok {
 			return refuse(ErrNotFound, "the module has no variable %q", name)
 		}
-		p, size = DevicePtr(span.Addr()), int(span.Size())
-		if m.globals[p] == nil && size > 0 {
-			m.globals[p] = m.device.newAllocation(AllocationExternal, roc.Borrowed{Memory: span.Memory()}, span).enter()
+		if buffer := m.managed[name]; buffer != nil {
+			span = buffer.Span()
 		}
+		p, size = m.enter(span), int(span.Size())
 		return nil
 	})
 	return p, size, err
+}
+
+// enter lets pointers find a variable.
+func (m *Module) enter(span roc.Span) DevicePtr {
+	p := DevicePtr(span.Addr())
+	if m.globals[p] == nil && span.Size() > 0 {
+		m.globals[p] = m.device.newAllocation(AllocationExternal, roc.Borrowed{Memory: span.Memory()}, span).enter()
+	}
+	return p
+}
+
+func (m *Module) forgetGlobals() {
+	for _, a := range m.globals {
+		a.leave()
+	}
+}
+
+func (m *Module) free(program *roc.Program) error {
+	err := program.Free()
+	for _, buffer := range m.managed {
+		err = errors.Join(err, buffer.Free())
+	}
+	return err
 }
 
 // Unload waits for the device's work and frees the module. Launching its kernels
@@ -139,9 +176,7 @@ func (m *Module) Unload(ctx context.Context) error {
 		var program *roc.Program
 		err := m.call("Module.Unload", func() error {
 			program, m.program = m.program, nil
-			for _, a := range m.globals {
-				a.leave()
-			}
+			m.forgetGlobals()
 			return nil
 		})
 		if err != nil {
@@ -151,11 +186,11 @@ func (m *Module) Unload(ctx context.Context) error {
 		program.Invalidate()
 		later := d.device.Pending(nil)
 		if len(later) == 0 {
-			return program.Free()
+			return m.free(program)
 		}
 		go func() {
 			_ = timeline.AwaitAll(context.Background(), later, amd.Event.AwaitGPU) // only a context ends it
-			_ = program.Free()
+			_ = m.free(program)
 		}()
 		return nil
 	})

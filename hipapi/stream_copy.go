@@ -63,6 +63,22 @@ func (s *Stream) MemcpyAsync(dst, src Pointer, size int, kind MemcpyKind) error 
 	})
 }
 
+// MemcpyDetached is [Stream.MemcpyAsync], but an upload of up to 64 KiB from an ordinary slice does
+// not wait for the stream's earlier work: the stream keeps a copy of the bytes, as in HIP 7.
+func (s *Stream) MemcpyDetached(dst, src Pointer, size int, kind MemcpyKind) error {
+	const most = 64 << 10
+	return s.call("MemcpyAsync", func() error {
+		c, err := s.device.copyCommand(dst, src, size, kind)
+		if err != nil || size == 0 {
+			return err
+		}
+		if status, _ := s.queue.Last().Status(); size <= most && status != amd.Complete && !s.capture.InCapture() {
+			c.Detach()
+		}
+		return s.add(graph.Memcpy, &c, func() NodeSpec { return linearCopySpec(dst, src, size, kind) })
+	})
+}
+
 func (d *Device) copyCommand(dst, src Pointer, size int, kind MemcpyKind) (c amd.Command, err error) {
 	if size <= 0 {
 		return c, checkSize(size)

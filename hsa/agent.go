@@ -209,3 +209,6 @@ func (a *Agent) release() {
 		a.system.process.release(a.gpu)
 	}
 }
+
+// NUMANode returns the nearest, or -1 if the driver names none.
+func (a *Agent) NUMANode() int { return a.numaNode }

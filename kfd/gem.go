@@ -11,8 +11,8 @@ import (
 type GEMHandle uint32
 
 // OpenGEM gives the memory behind a dma-buf descriptor a handle, which is the same
-// each time for the same memory. The descriptor may be closed afterwards. Handles
-// are not counted: one [GPU.CloseGEM] ends it for all who have it.
+// each time for the same memory. The descriptor may be closed afterwards. The driver
+// does not count who has a handle, so this does: each call needs its [GPU.CloseGEM].
 //
 // It needs [FeatureGEM]: older drivers do not restore such mappings after an eviction.
 func (g *GPU) OpenGEM(fd FD) (GEMHandle, error) {
@@ -39,13 +39,29 @@ func (p *Process) OpensGEMOverXGMI() bool {
 }
 
 func (g *GPU) openGEM(fd FD) (GEMHandle, error) {
+	g.gemMu.Lock()
+	defer g.gemMu.Unlock()
 	args := uapi.PrimeHandle{FD: int32(fd)}
 	err := g.p.ioctlOn(g.render, "PRIME_FD_TO_HANDLE", uapi.DRM_IOCTL_PRIME_FD_TO_HANDLE, uapi.Bytes(&args))
-	return GEMHandle(args.Handle), err
+	if err != nil {
+		return 0, err
+	}
+	if g.gemUsers == nil {
+		g.gemUsers = make(map[GEMHandle]int)
+	}
+	g.gemUsers[GEMHandle(args.Handle)]++
+	return GEMHandle(args.Handle), nil
 }
 
-// CloseGEM ends a handle and all its mappings.
+// CloseGEM gives a handle up. The last call ends it and all its mappings.
 func (g *GPU) CloseGEM(h GEMHandle) error {
+	g.gemMu.Lock()
+	defer g.gemMu.Unlock()
+	if g.gemUsers[h] > 1 {
+		g.gemUsers[h]--
+		return nil
+	}
+	delete(g.gemUsers, h)
 	args := uapi.GEMClose{Handle: uint32(h)}
 	return g.p.ioctlOn(g.render, "GEM_CLOSE", uapi.DRM_IOCTL_GEM_CLOSE, uapi.Bytes(&args))
 }

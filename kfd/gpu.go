@@ -29,6 +29,9 @@ type GPU struct {
 	hasEventPage bool
 	doorbells    Mapped
 	hdpFlush     Mapped
+
+	gemMu    sync.Mutex
+	gemUsers map[GEMHandle]int
 }
 
 // Apertures are the ranges of a GPU's addresses. Each limit is the last byte.

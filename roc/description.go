@@ -7,6 +7,7 @@ import (
 
 // A Description is what is known of a device beyond its [Device.Node].
 type Description struct {
+	NUMANode int
 	kfd.DeviceInfo
 	// Target is what code must suit, and Version its generation.
 	Target  string
@@ -29,7 +30,7 @@ func (d *Device) Describe() (Description, error) {
 		return Description{}, err
 	}
 	about := Description{
-		Target: target.String(), Version: a.Version(), MaxGroupSize: a.MaxGroupSize(), Registers: a.Registers(),
+		Target: target.String(), Version: a.Version(), MaxGroupSize: a.MaxGroupSize(), Registers: a.Registers(), NUMANode: a.NUMANode(),
 		Cooperative: a.HasCooperativeLaunch(), Hostcalls: a.HasHostcalls(), Images: a.HasImages(), VirtualMemory: a.DriverVersion().Has(kfd.FeatureGEM),
 	}
 	if about.DeviceInfo, err = a.Describe(); err != nil {

@@ -3,6 +3,8 @@ package roc
 import (
 	"context"
 	"errors"
+	"iter"
+	"maps"
 	"slices"
 
 	"github.com/rocgo/rocgo/hsa"
@@ -151,6 +153,9 @@ func (p *Program) Kernel(name string) (*hsa.Kernel, error) {
 	}
 	return p.units[place.unit].executable.Kernel(place.index)
 }
+
+// GlobalNames yields the names of the variables.
+func (p *Program) GlobalNames() iter.Seq[string] { return maps.Keys(p.globals) }
 
 // Global returns the memory of a variable.
 func (p *Program) Global(name string) (Span, bool) {

@@ -314,3 +314,13 @@ func TestWhichCopiesWait(t *testing.T) {
 	must(t, r.Memcpy(p, host, 64, toDevice))
 	gate.Open()
 }
+
+func TestDetachedUploadDoesNotWait(t *testing.T) {
+	r := rig.Open(t)
+	s, p, word := r.Stream(), r.Alloc(4), []int32{7}
+	gate := r.Busy(s)
+	must(t, s.MemcpyDetached(p, hipapi.Host(word), 4, hipapi.MemcpyHostToDevice))
+	word[0] = 8
+	gate.Open()
+	rig.Equal(t, "the word", r.ReadInt(p), 7)
+}

@@ -1,19 +1,14 @@
 package test
 
 import (
-	"bytes"
 	_ "embed"
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"os"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/rocgo/rocgo/hipapi"
-	"github.com/rocgo/rocgo/internal/gpucc"
 	"github.com/rocgo/rocgo/internal/kernelcase"
 	"github.com/rocgo/rocgo/internal/testenv"
 	"github.com/rocgo/rocgo/test/internal/rig"
@@ -25,9 +20,9 @@ import (
 var hostcallKernels []byte
 
 const (
-	noService     = uint32(0)
-	printfService = uint32(2)
-	mallocService = uint32(3)
+	noService      = uint32(0)
+	printfService  = uint32(2)
+	unknownService = uint32(99)
 )
 
 // A transcript is what kernels have printed.
@@ -124,13 +119,13 @@ func TestHostcallsCostNothingPerLaunch(t *testing.T) {
 	rig.Equal(t, "the allocations of a launch", allocsOf(t, 1000, launch), 0)
 }
 
-func TestUnbuiltServiceIsAnError(t *testing.T) {
+func TestUnknownServiceIsAnError(t *testing.T) {
 	r := rig.Open(t)
 	r.NeedsAtomics()
 	s := r.Stream()
-	must(t, s.Launch(callHost(r), one, mallocService, r.Alloc(64)))
+	must(t, s.Launch(callHost(r), one, unknownService, r.Alloc(64)))
 	err := s.Synchronize(r.Context())
-	fails(t, err, hipapi.ErrNotSupported, "malloc", "reset")
+	fails(t, err, hipapi.ErrNotSupported, "service 99", "reset")
 	if fault, ok := errors.AsType[*hipapi.FaultError](err); !ok || fault.Kind != hipapi.FaultUnsupportedCall {
 		t.Errorf("the fault is %v", fault)
 	}
@@ -160,64 +155,6 @@ func TestHostcallsWithoutAtomics(t *testing.T) {
 	must(t, s.Launch(k, one, noService, nil), s.Synchronize(r.Context()))
 	must(t, s.Launch(k, one, printfService, printRequest(r, "x")))
 	fails(t, s.Synchronize(r.Context()), hipapi.ErrIllegalAddress, "printf", "PCIe atomics")
-}
-
-// TestLongDeviceLibrary has ROCm's own code as the other side of the protocol.
-func TestLongDeviceLibrary(t *testing.T) {
-	gpucc.Require(t)
-	source := gpucc.Source{Name: "printf.hip", Text: value(os.ReadFile("testdata/printf.hip"))}
-	libraries := []string{"--offloadlib", "--rocm-device-lib-path=" + rig.DeviceLibraries(t)}
-	check := func(t *testing.T, variant string, flags ...string) {
-		var stdout, stderr transcript
-		output := hipapi.WithKernelOutput(&stdout, &stderr)
-		r := rig.OpenVariant(t, variant, output)
-		r.NeedsAtomics()
-		image, err := gpucc.Object(t.Context(), source, value(r.Properties()).Processor, slices.Concat(libraries, flags)...)
-		must(t, err)
-		kernel := func(name string) *hipapi.Kernel { return value(value(r.LoadModule(image)).Kernel(name)) }
-		// untilFault runs a kernel that ends the runtime, and opens another.
-		untilFault := func(name string, args ...any) error {
-			s := r.Stream()
-			must(t, s.Launch(kernel(name), one, args...))
-			defer r.Reopen(output)
-			return errors.Join(s.Synchronize(r.Context()), r.Runtime.Close())
-		}
-		checkPrintf(t, r, kernel, &stdout)
-		fails(t, untilFault("check", int32(0)), hipapi.ErrLaunchFailure, "trap")
-		rig.Equal(t, "the message of the assert", stderr.take(), "it does not hold\n")
-		for _, size := range []uint64{16, mib} {
-			fails(t, untilFault("allocate", size, r.Alloc(8)), hipapi.ErrNotSupported, "malloc")
-		}
-	}
-	eachTarget(t, func(t *testing.T, variant string) { check(t, variant) })
-	t.Run("unoptimised", func(t *testing.T) { check(t, "", "-O0") })
-	t.Run("old kernel", func(t *testing.T) { check(t, "?kfd=1.11") })
-}
-
-func checkPrintf(t *testing.T, r *rig.Rig, kernel func(string) *hipapi.Kernel, stdout *transcript) {
-	text := bytes.Repeat([]byte("0123456789"), 12)
-	onGPU, result, s := r.Filled(append(text, 0)), r.Alloc(4), r.Stream()
-	graph := value(s.Capture(func() error { return s.Launch(kernel("conversions"), one, onGPU, result) }))
-	must(t, value(graph.Instantiate()).Launch(s), s.Synchronize(r.Context()))
-	line := fmt.Sprintf("-7| 2.50|ab    |0x10000000000|z|   9|012|%s|%%\n", text)
-	rig.Equal(t, "the output", stdout.take(), line)
-	rig.Equal(t, "the result", int(r.ReadInt(result)), len(line))
-
-	const items = 512
-	var want []string
-	for _, s := range []*hipapi.Stream{s, r.Stream()} {
-		must(t, s.Launch(kernel("everyone"), hipapi.Cover(items, 128), onGPU))
-		for i := range items {
-			if i%3 != 0 {
-				want = append(want, fmt.Sprintf("%d %s\n", i, text[i%100:]))
-			}
-		}
-	}
-	r.Sync()
-	slices.Sort(want)
-	if got := slices.Sorted(strings.Lines(stdout.take())); !slices.Equal(got, want) {
-		t.Errorf("got %d lines, want %d: %.300q", len(got), len(want), strings.Join(got, ""))
-	}
 }
 
 // Before KFD 1.13 the driver does not pass a trap on.

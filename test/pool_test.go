@@ -197,3 +197,12 @@ func TestPoolAccessFromAPeer(t *testing.T) {
 	must(t, pool.SetAccess(peer.Device, false))
 	rig.Equal(t, "the access at last", value(pool.Access(peer.Device)), false)
 }
+
+func TestPoolWithAMaximumSize(t *testing.T) {
+	r := rig.Open(t)
+	s, pool := r.Stream(), value(r.NewPool(hipapi.PoolLimits{MaxSize: 8 * mib}))
+	first := value(s.MallocFromPoolAsync(6*mib, pool))
+	fails(t, errOf(s.MallocFromPoolAsync(4*mib, pool)), hipapi.ErrOutOfMemory)
+	must(t, s.FreeAsync(first), s.Synchronize(r.Context()), errOf(s.MallocFromPoolAsync(7*mib, pool)))
+	rig.Equal(t, "whether it has kept its limit", value(pool.Usage()).ReservedHigh <= 8*mib, true)
+}

@@ -144,6 +144,7 @@ func TestProperties(t *testing.T) {
 		L2CacheSize: 8 * mib, ECC: true, Revision: 1, HostAtomics: true, VirtualMemory: true, RegistersPerUnit: 131072,
 		SharedMemPerBlock: 65536, CopyEngines: 2, ImageSupport: true, MaxArray: [3]int{16384, 16384, 8192},
 		MemoryClockMHz: 1600, MemoryBusWidth: 4096, Multiprocessors: 104, CounterHz: 100e6,
+		CooperativeLaunch: true, DeviceID: 0x740f, Chiplets: 1,
 	})
 	p = value(rig.OpenSim(t, "gfx1100?bar=small&vram=1GiB").Properties())
 	rig.Equal(t, "gfx1100", [4]any{p.Arch, p.WarpSize, p.LargeBAR, p.TotalMemory}, [4]any{"gfx1100", 32, false, 1 << 30})

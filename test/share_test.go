@@ -51,7 +51,7 @@ func TestSharingRefusals(t *testing.T) {
 	r.Needs(kfd.FeatureExportDMABuf)
 	const invalid, alone = hipapi.ErrInvalidValue, hipapi.ExportAllocation
 	large := r.Alloc(4 * mib)
-	fails(t, errOf(r.ExportDMABuf(r.Alloc(2*mib-1), alone)), invalid, "MallocShareable", "ExportWholeBlock")
+	fails(t, errOf(r.ExportDMABuf(r.Alloc(mib/2), alone)), invalid, "MallocShareable", "ExportWholeBlock")
 	fails(t, errOf(r.IpcGetMemHandle(r.Alloc(1), alone)), invalid, "MallocShareable")
 	fails(t, errOf(r.IpcGetMemHandle(0, alone)), invalid)
 	fails(t, errOf(r.IpcGetMemHandle(value(r.HostGetDevicePointer(hipapi.Host(r.Pinned(4*mib)))), alone)), invalid)

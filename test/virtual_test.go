@@ -115,3 +115,15 @@ func TestVirtualMemoryStaysOffAHiveWhereTheKernelWouldWarn(t *testing.T) {
 	must(t, owner.MemMap(p, page, value(owner.MemCreate(page)), 0))
 	fails(t, owner.On(1).MemSetAccess(p, page, hipapi.MemAccessReadWrite), hipapi.ErrPeerAccessUnsupported, "xGMI")
 }
+
+func TestPhysicalMemoryThroughADescriptor(t *testing.T) {
+	r := rig.Open(t)
+	r.Needs(kfd.FeatureGEM)
+	const size = 2 * mib
+	original := value(r.MemCreate(size))
+	file := value(original.Export())
+	imported, p := value(r.ImportPhysical(file)), value(r.MemAddressReserve(2*size, 0))
+	must(t, file.Close(), r.MemMap(p, size, original, 0), r.MemMap(p.Add(size), size, imported, 0), r.MemSetAccess(p, 2*size, hipapi.MemAccessReadWrite))
+	must(t, original.Release(), imported.Release(), r.NullStream().Launch(r.Kernel("store"), one, p, int32(7)))
+	rig.Equal(t, "the word through the import", r.ReadInt(p.Add(size)), 7)
+}

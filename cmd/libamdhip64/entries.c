@@ -79,39 +79,34 @@ status hipChooseDeviceR0600(void *a0, void *a1) {
 	return rocgo_call(10, &a, NULL_STREAM);
 }
 
-status hipConfigureCall(dim3 a0, dim3 a1, size_t a2, uintptr_t a3) {
-	struct { dim3 a0; dim3 a1; size_t a2; uintptr_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(11, &a, NULL_STREAM);
-}
-
 status hipCreateSurfaceObject(void *a0, void *a1) {
 	struct { void *a0; void *a1; } a = {a0, a1};
-	return rocgo_call(12, &a, NULL_STREAM);
+	return rocgo_call(11, &a, NULL_STREAM);
 }
 
 status hipCreateTextureObject(void *a0, void *a1, void *a2, void *a3) {
 	struct { void *a0; void *a1; void *a2; void *a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(13, &a, NULL_STREAM);
+	return rocgo_call(12, &a, NULL_STREAM);
 }
 
 status hipCtxCreate(void *a0, uint32_t a1, int32_t a2) {
 	struct { void *a0; uint32_t a1; int32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(14, &a, NULL_STREAM);
+	return rocgo_call(13, &a, NULL_STREAM);
 }
 
 status hipCtxDestroy(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(15, &a, NULL_STREAM);
+	return rocgo_call(14, &a, NULL_STREAM);
 }
 
 status hipCtxDisablePeerAccess(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(16, &a, NULL_STREAM);
+	return rocgo_call(15, &a, NULL_STREAM);
 }
 
 status hipCtxEnablePeerAccess(uintptr_t a0, uint32_t a1) {
 	struct { uintptr_t a0; uint32_t a1; } a = {a0, a1};
-	return rocgo_call(17, &a, NULL_STREAM);
+	return rocgo_call(16, &a, NULL_STREAM);
 }
 
 status hipCtxGetApiVersion(void) {
@@ -126,12 +121,12 @@ status hipCtxGetCacheConfig(void) {
 
 status hipCtxGetCurrent(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(18, &a, NULL_STREAM);
+	return rocgo_call(17, &a, NULL_STREAM);
 }
 
 status hipCtxGetDevice(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(19, &a, NULL_STREAM);
+	return rocgo_call(18, &a, NULL_STREAM);
 }
 
 status hipCtxGetFlags(void) {
@@ -141,17 +136,17 @@ status hipCtxGetFlags(void) {
 
 status hipCtxGetSharedMemConfig(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(20, &a, NULL_STREAM);
+	return rocgo_call(19, &a, NULL_STREAM);
 }
 
 status hipCtxPopCurrent(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(21, &a, NULL_STREAM);
+	return rocgo_call(20, &a, NULL_STREAM);
 }
 
 status hipCtxPushCurrent(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(22, &a, NULL_STREAM);
+	return rocgo_call(21, &a, NULL_STREAM);
 }
 
 status hipCtxSetCacheConfig(void) {
@@ -161,7 +156,7 @@ status hipCtxSetCacheConfig(void) {
 
 status hipCtxSetCurrent(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(23, &a, NULL_STREAM);
+	return rocgo_call(22, &a, NULL_STREAM);
 }
 
 status hipCtxSetSharedMemConfig(void) {
@@ -176,312 +171,312 @@ status hipCtxSynchronize(void) {
 
 status hipDestroyExternalMemory(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(24, &a, NULL_STREAM);
+	return rocgo_call(23, &a, NULL_STREAM);
 }
 
 status hipDestroyExternalSemaphore(void) { return note_result(rocgo_front_state(), INVALID_VALUE); }
 
 status hipDestroySurfaceObject(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(25, &a, NULL_STREAM);
+	return rocgo_call(24, &a, NULL_STREAM);
 }
 
 status hipDestroyTextureObject(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(26, &a, NULL_STREAM);
+	return rocgo_call(25, &a, NULL_STREAM);
 }
 
 status hipDeviceCanAccessPeer(void *a0, int32_t a1, int32_t a2) {
 	struct { void *a0; int32_t a1; int32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(27, &a, NULL_STREAM);
+	return rocgo_call(26, &a, NULL_STREAM);
 }
 
 status hipDeviceComputeCapability(void *a0, void *a1, int32_t a2) {
 	struct { void *a0; void *a1; int32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(28, &a, NULL_STREAM);
+	return rocgo_call(27, &a, NULL_STREAM);
 }
 
 status hipDeviceDisablePeerAccess(int32_t a0) {
 	struct { int32_t a0; } a = {a0};
-	return rocgo_call(29, &a, NULL_STREAM);
+	return rocgo_call(28, &a, NULL_STREAM);
 }
 
 status hipDeviceEnablePeerAccess(int32_t a0, uint32_t a1) {
 	struct { int32_t a0; uint32_t a1; } a = {a0, a1};
-	return rocgo_call(30, &a, NULL_STREAM);
+	return rocgo_call(29, &a, NULL_STREAM);
 }
 
 status hipDeviceGet(void *a0, int32_t a1) {
 	struct { void *a0; int32_t a1; } a = {a0, a1};
-	return rocgo_call(31, &a, NULL_STREAM);
+	return rocgo_call(30, &a, NULL_STREAM);
 }
 
 status hipDeviceGetAttribute(void *a0, int32_t a1, int32_t a2) {
 	struct { void *a0; int32_t a1; int32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(32, &a, NULL_STREAM);
+	return rocgo_call(31, &a, NULL_STREAM);
 }
 
 status hipDeviceGetByPCIBusId(void *a0, void *a1) {
 	struct { void *a0; void *a1; } a = {a0, a1};
-	return rocgo_call(33, &a, NULL_STREAM);
+	return rocgo_call(32, &a, NULL_STREAM);
 }
 
 status hipDeviceGetCacheConfig(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(34, &a, NULL_STREAM);
+	return rocgo_call(33, &a, NULL_STREAM);
 }
 
 status hipDeviceGetDefaultMemPool(void *a0, int32_t a1) {
 	struct { void *a0; int32_t a1; } a = {a0, a1};
-	return rocgo_call(35, &a, NULL_STREAM);
+	return rocgo_call(34, &a, NULL_STREAM);
 }
 
 status hipDeviceGetGraphMemAttribute(int32_t a0, uint32_t a1, void *a2) {
 	struct { int32_t a0; uint32_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(36, &a, NULL_STREAM);
+	return rocgo_call(35, &a, NULL_STREAM);
 }
 
 status hipDeviceGetLimit(void *a0, uint32_t a1) {
 	struct { void *a0; uint32_t a1; } a = {a0, a1};
-	return rocgo_call(37, &a, NULL_STREAM);
+	return rocgo_call(36, &a, NULL_STREAM);
 }
 
 status hipDeviceGetMemPool(void *a0, int32_t a1) {
 	struct { void *a0; int32_t a1; } a = {a0, a1};
-	return rocgo_call(38, &a, NULL_STREAM);
+	return rocgo_call(37, &a, NULL_STREAM);
 }
 
 status hipDeviceGetName(void *a0, int32_t a1, int32_t a2) {
 	struct { void *a0; int32_t a1; int32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(39, &a, NULL_STREAM);
+	return rocgo_call(38, &a, NULL_STREAM);
 }
 
 status hipDeviceGetP2PAttribute(void *a0, uint32_t a1, int32_t a2, int32_t a3) {
 	struct { void *a0; uint32_t a1; int32_t a2; int32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(40, &a, NULL_STREAM);
+	return rocgo_call(39, &a, NULL_STREAM);
 }
 
 status hipDeviceGetPCIBusId(void *a0, int32_t a1, int32_t a2) {
 	struct { void *a0; int32_t a1; int32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(41, &a, NULL_STREAM);
+	return rocgo_call(40, &a, NULL_STREAM);
 }
 
 status hipDeviceGetSharedMemConfig(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(20, &a, NULL_STREAM);
+	return rocgo_call(19, &a, NULL_STREAM);
 }
 
 status hipDeviceGetStreamPriorityRange(void *a0, void *a1) {
 	struct { void *a0; void *a1; } a = {a0, a1};
-	return rocgo_call(42, &a, NULL_STREAM);
+	return rocgo_call(41, &a, NULL_STREAM);
 }
 
 status hipDeviceGetTexture1DLinearMaxWidth(void *a0, void *a1, int32_t a2) {
 	struct { void *a0; void *a1; int32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(43, &a, NULL_STREAM);
+	return rocgo_call(42, &a, NULL_STREAM);
 }
 
 status hipDeviceGetUuid(void *a0, int32_t a1) {
 	struct { void *a0; int32_t a1; } a = {a0, a1};
-	return rocgo_call(44, &a, NULL_STREAM);
+	return rocgo_call(43, &a, NULL_STREAM);
 }
 
 status hipDeviceGraphMemTrim(int32_t a0) {
 	struct { int32_t a0; } a = {a0};
-	return rocgo_call(45, &a, NULL_STREAM);
+	return rocgo_call(44, &a, NULL_STREAM);
 }
 
 status hipDevicePrimaryCtxGetState(int32_t a0, void *a1, void *a2) {
 	struct { int32_t a0; void *a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(46, &a, NULL_STREAM);
+	return rocgo_call(45, &a, NULL_STREAM);
 }
 
 status hipDevicePrimaryCtxRelease(int32_t a0) {
 	struct { int32_t a0; } a = {a0};
-	return rocgo_call(47, &a, NULL_STREAM);
+	return rocgo_call(46, &a, NULL_STREAM);
 }
 
 status hipDevicePrimaryCtxReset(int32_t a0) {
 	struct { int32_t a0; } a = {a0};
-	return rocgo_call(48, &a, NULL_STREAM);
+	return rocgo_call(47, &a, NULL_STREAM);
 }
 
 status hipDevicePrimaryCtxRetain(void *a0, int32_t a1) {
 	struct { void *a0; int32_t a1; } a = {a0, a1};
-	return rocgo_call(49, &a, NULL_STREAM);
+	return rocgo_call(48, &a, NULL_STREAM);
 }
 
 status hipDevicePrimaryCtxSetFlags(int32_t a0, uint32_t a1) {
 	struct { int32_t a0; uint32_t a1; } a = {a0, a1};
-	return rocgo_call(50, &a, NULL_STREAM);
+	return rocgo_call(49, &a, NULL_STREAM);
 }
 
 status hipDeviceReset(void) {
-	return rocgo_call(51, NULL, NULL_STREAM);
+	return rocgo_call(50, NULL, NULL_STREAM);
 }
 
 status hipDeviceSetCacheConfig(uint32_t a0) {
 	struct { uint32_t a0; } a = {a0};
-	return rocgo_call(52, &a, NULL_STREAM);
+	return rocgo_call(51, &a, NULL_STREAM);
 }
 
 status hipDeviceSetGraphMemAttribute(int32_t a0, uint32_t a1, void *a2) {
 	struct { int32_t a0; uint32_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(53, &a, NULL_STREAM);
+	return rocgo_call(52, &a, NULL_STREAM);
 }
 
 status hipDeviceSetLimit(uint32_t a0, size_t a1) {
 	struct { uint32_t a0; size_t a1; } a = {a0, a1};
-	return rocgo_call(54, &a, NULL_STREAM);
+	return rocgo_call(53, &a, NULL_STREAM);
 }
 
 status hipDeviceSetMemPool(int32_t a0, uintptr_t a1) {
 	struct { int32_t a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(55, &a, NULL_STREAM);
+	return rocgo_call(54, &a, NULL_STREAM);
 }
 
 status hipDeviceSetSharedMemConfig(uint32_t a0) {
 	struct { uint32_t a0; } a = {a0};
-	return rocgo_call(56, &a, NULL_STREAM);
+	return rocgo_call(55, &a, NULL_STREAM);
 }
 
 status hipDeviceSynchronize(void) {
-	return rocgo_call(57, NULL, NULL_STREAM);
+	return rocgo_call(56, NULL, NULL_STREAM);
 }
 
 status hipDeviceTotalMem(void *a0, int32_t a1) {
 	struct { void *a0; int32_t a1; } a = {a0, a1};
-	return rocgo_call(58, &a, NULL_STREAM);
+	return rocgo_call(57, &a, NULL_STREAM);
 }
 
 status hipDriverGetVersion(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(59, &a, NULL_STREAM);
+	return rocgo_call(58, &a, NULL_STREAM);
 }
 
 status hipDrvGraphAddMemFreeNode(void *a0, uintptr_t a1, void *a2, size_t a3, uintptr_t a4) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; uintptr_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(60, &a, NULL_STREAM);
+	return rocgo_call(59, &a, NULL_STREAM);
 }
 
 status hipDrvGraphAddMemcpyNode(void *a0, uintptr_t a1, void *a2, size_t a3, void *a4) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; void *a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(61, &a, NULL_STREAM);
+	return rocgo_call(60, &a, NULL_STREAM);
 }
 
 status hipDrvGraphAddMemsetNode(void *a0, uintptr_t a1, void *a2, size_t a3, uintptr_t a4) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; uintptr_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(62, &a, NULL_STREAM);
+	return rocgo_call(61, &a, NULL_STREAM);
 }
 
 status hipDrvGraphExecMemcpyNodeSetParams(uintptr_t a0, uintptr_t a1, void *a2) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(63, &a, NULL_STREAM);
+	return rocgo_call(62, &a, NULL_STREAM);
 }
 
 status hipDrvGraphExecMemsetNodeSetParams(uintptr_t a0, uintptr_t a1, uintptr_t a2) {
 	struct { uintptr_t a0; uintptr_t a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(64, &a, NULL_STREAM);
+	return rocgo_call(63, &a, NULL_STREAM);
 }
 
 status hipDrvGraphMemcpyNodeGetParams(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(65, &a, NULL_STREAM);
+	return rocgo_call(64, &a, NULL_STREAM);
 }
 
 status hipDrvGraphMemcpyNodeSetParams(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(66, &a, NULL_STREAM);
+	return rocgo_call(65, &a, NULL_STREAM);
 }
 
 status hipDrvLaunchKernelEx(void *a0, uintptr_t a1, void *a2, void *a3) {
 	struct { void *a0; uintptr_t a1; void *a2; void *a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(67, &a, NULL_STREAM);
+	return rocgo_call(66, &a, NULL_STREAM);
 }
 
 status hipDrvMemcpy2DUnaligned(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(68, &a, NULL_STREAM);
+	return rocgo_call(67, &a, NULL_STREAM);
 }
 
 status hipDrvMemcpy3D(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(69, &a, NULL_STREAM);
+	return rocgo_call(68, &a, NULL_STREAM);
 }
 
 status hipDrvMemcpy3DAsync(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(70, &a, NULL_STREAM);
+	return rocgo_call(69, &a, NULL_STREAM);
 }
 
 status hipDrvPointerGetAttributes(uint32_t a0, void *a1, void *a2, uintptr_t a3) {
 	struct { uint32_t a0; void *a1; void *a2; uintptr_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(71, &a, NULL_STREAM);
+	return rocgo_call(70, &a, NULL_STREAM);
 }
 
 status hipEventCreate(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(72, &a, NULL_STREAM);
+	return rocgo_call(71, &a, NULL_STREAM);
 }
 
 status hipEventCreateWithFlags(void *a0, uint32_t a1) {
 	struct { void *a0; uint32_t a1; } a = {a0, a1};
-	return rocgo_call(73, &a, NULL_STREAM);
+	return rocgo_call(72, &a, NULL_STREAM);
 }
 
 status hipEventDestroy(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(74, &a, NULL_STREAM);
+	return rocgo_call(73, &a, NULL_STREAM);
 }
 
 status hipEventElapsedTime(void *a0, uintptr_t a1, uintptr_t a2) {
 	struct { void *a0; uintptr_t a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(75, &a, NULL_STREAM);
+	return rocgo_call(74, &a, NULL_STREAM);
 }
 
 status hipEventQuery(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(76, &a, NULL_STREAM);
+	return rocgo_call(75, &a, NULL_STREAM);
 }
 
 status hipEventRecord(uintptr_t a0, uintptr_t a1) {
 	struct { uintptr_t a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(77, &a, NULL_STREAM);
+	return rocgo_call(76, &a, NULL_STREAM);
 }
 
 status hipEventRecordWithFlags(uintptr_t a0, uintptr_t a1, uint32_t a2) {
 	struct { uintptr_t a0; uintptr_t a1; uint32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(78, &a, NULL_STREAM);
+	return rocgo_call(77, &a, NULL_STREAM);
 }
 
 status hipEventRecord_spt(uintptr_t a0, uintptr_t a1) {
 	struct { uintptr_t a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(77, &a, THREAD_STREAM);
+	return rocgo_call(76, &a, THREAD_STREAM);
 }
 
 status hipEventSynchronize(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(79, &a, NULL_STREAM);
+	return rocgo_call(78, &a, NULL_STREAM);
 }
 
 status hipExtGetLinkTypeAndHopCount(int32_t a0, int32_t a1, void *a2, void *a3) {
 	struct { int32_t a0; int32_t a1; void *a2; void *a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(80, &a, NULL_STREAM);
+	return rocgo_call(79, &a, NULL_STREAM);
 }
 
 status hipExtLaunchKernel(uintptr_t a0, dim3 a1, dim3 a2, void *a3, size_t a4, uintptr_t a5, uintptr_t a6, uintptr_t a7, uint32_t a8) {
 	struct { uintptr_t a0; dim3 a1; dim3 a2; void *a3; size_t a4; uintptr_t a5; uintptr_t a6; uintptr_t a7; uint32_t a8; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8};
-	return rocgo_call(81, &a, NULL_STREAM);
+	return rocgo_call(80, &a, NULL_STREAM);
 }
 
 status hipExtLaunchMultiKernelMultiDevice(void *a0, int32_t a1, uint32_t a2) {
 	struct { void *a0; int32_t a1; uint32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(82, &a, NULL_STREAM);
+	return rocgo_call(81, &a, NULL_STREAM);
 }
 
 status hipExtMallocWithFlags(void *a0, size_t a1, uint32_t a2) {
 	struct { void *a0; size_t a1; uint32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(83, &a, NULL_STREAM);
+	return rocgo_call(82, &a, NULL_STREAM);
 }
 
 status hipExtModuleLaunchKernel(uintptr_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t a4, uint32_t a5, uint32_t a6, size_t a7, uintptr_t a8, void *a9, void *a10, uintptr_t a11, uintptr_t a12, uint32_t a13) {
@@ -491,22 +486,22 @@ status hipExtModuleLaunchKernel(uintptr_t a0, uint32_t a1, uint32_t a2, uint32_t
 
 status hipExtStreamCreateWithCUMask(void *a0, uint32_t a1, void *a2) {
 	struct { void *a0; uint32_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(84, &a, NULL_STREAM);
+	return rocgo_call(83, &a, NULL_STREAM);
 }
 
 status hipExtStreamGetCUMask(uintptr_t a0, uint32_t a1, void *a2) {
 	struct { uintptr_t a0; uint32_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(85, &a, NULL_STREAM);
+	return rocgo_call(84, &a, NULL_STREAM);
 }
 
 status hipExternalMemoryGetMappedBuffer(void *a0, uintptr_t a1, void *a2) {
 	struct { void *a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(86, &a, NULL_STREAM);
+	return rocgo_call(85, &a, NULL_STREAM);
 }
 
 status hipFree(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(87, &a, NULL_STREAM);
+	return rocgo_call(86, &a, NULL_STREAM);
 }
 
 status hipFreeArray(uintptr_t a0) {
@@ -516,39 +511,39 @@ status hipFreeArray(uintptr_t a0) {
 
 status hipFreeAsync(uintptr_t a0, uintptr_t a1) {
 	struct { uintptr_t a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(88, &a, NULL_STREAM);
+	return rocgo_call(87, &a, NULL_STREAM);
 }
 
 status hipFreeHost(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(87, &a, NULL_STREAM);
+	return rocgo_call(86, &a, NULL_STREAM);
 }
 
 status hipFreeMipmappedArray(void) { return note_result(rocgo_front_state(), INVALID_VALUE); }
 
 status hipFuncGetAttribute(void *a0, uint32_t a1, uintptr_t a2) {
 	struct { void *a0; uint32_t a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(89, &a, NULL_STREAM);
+	return rocgo_call(88, &a, NULL_STREAM);
 }
 
 status hipFuncGetAttributes(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(90, &a, NULL_STREAM);
+	return rocgo_call(89, &a, NULL_STREAM);
 }
 
 status hipFuncSetAttribute(uintptr_t a0, uint32_t a1, int32_t a2) {
 	struct { uintptr_t a0; uint32_t a1; int32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(91, &a, NULL_STREAM);
+	return rocgo_call(90, &a, NULL_STREAM);
 }
 
 status hipFuncSetCacheConfig(uintptr_t a0, uint32_t a1) {
 	struct { uintptr_t a0; uint32_t a1; } a = {a0, a1};
-	return rocgo_call(92, &a, NULL_STREAM);
+	return rocgo_call(91, &a, NULL_STREAM);
 }
 
 status hipFuncSetSharedMemConfig(uintptr_t a0, uint32_t a1) {
 	struct { uintptr_t a0; uint32_t a1; } a = {a0, a1};
-	return rocgo_call(93, &a, NULL_STREAM);
+	return rocgo_call(92, &a, NULL_STREAM);
 }
 
 status hipGLGetDevices(void) {
@@ -558,54 +553,54 @@ status hipGLGetDevices(void) {
 
 status hipGetChannelDesc(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(94, &a, NULL_STREAM);
+	return rocgo_call(93, &a, NULL_STREAM);
 }
 
 status hipGetDevice(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(19, &a, NULL_STREAM);
+	return rocgo_call(18, &a, NULL_STREAM);
 }
 
 status hipGetDeviceCount(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(95, &a, NULL_STREAM);
+	return rocgo_call(94, &a, NULL_STREAM);
 }
 
 status hipGetDeviceFlags(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(96, &a, NULL_STREAM);
+	return rocgo_call(95, &a, NULL_STREAM);
 }
 
 status hipGetDeviceProperties(void *a0, int32_t a1) {
 	struct { void *a0; int32_t a1; } a = {a0, a1};
-	return rocgo_call(97, &a, NULL_STREAM);
+	return rocgo_call(96, &a, NULL_STREAM);
 }
 
 status hipGetDevicePropertiesR0000(void *a0, int32_t a1) {
 	struct { void *a0; int32_t a1; } a = {a0, a1};
-	return rocgo_call(97, &a, NULL_STREAM);
+	return rocgo_call(96, &a, NULL_STREAM);
 }
 
 status hipGetDevicePropertiesR0600(void *a0, int32_t a1) {
 	struct { void *a0; int32_t a1; } a = {a0, a1};
-	return rocgo_call(98, &a, NULL_STREAM);
+	return rocgo_call(97, &a, NULL_STREAM);
 }
 
 status hipGetFuncBySymbol(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(99, &a, NULL_STREAM);
+	return rocgo_call(98, &a, NULL_STREAM);
 }
 
 status hipGetMipmappedArrayLevel(void) { return note_result(rocgo_front_state(), INVALID_VALUE); }
 
 status hipGetSymbolAddress(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(100, &a, NULL_STREAM);
+	return rocgo_call(99, &a, NULL_STREAM);
 }
 
 status hipGetSymbolSize(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(101, &a, NULL_STREAM);
+	return rocgo_call(100, &a, NULL_STREAM);
 }
 
 status hipGetTextureAlignmentOffset(void) {
@@ -615,17 +610,17 @@ status hipGetTextureAlignmentOffset(void) {
 
 status hipGetTextureObjectResourceDesc(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(102, &a, NULL_STREAM);
+	return rocgo_call(101, &a, NULL_STREAM);
 }
 
 status hipGetTextureObjectResourceViewDesc(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(103, &a, NULL_STREAM);
+	return rocgo_call(102, &a, NULL_STREAM);
 }
 
 status hipGetTextureObjectTextureDesc(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(104, &a, NULL_STREAM);
+	return rocgo_call(103, &a, NULL_STREAM);
 }
 
 status hipGetTextureReference(void) {
@@ -635,32 +630,32 @@ status hipGetTextureReference(void) {
 
 status hipGraphAddBatchMemOpNode(void *a0, uintptr_t a1, void *a2, size_t a3, void *a4) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; void *a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(105, &a, NULL_STREAM);
+	return rocgo_call(104, &a, NULL_STREAM);
 }
 
 status hipGraphAddChildGraphNode(void *a0, uintptr_t a1, void *a2, size_t a3, uintptr_t a4) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; uintptr_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(106, &a, NULL_STREAM);
+	return rocgo_call(105, &a, NULL_STREAM);
 }
 
 status hipGraphAddDependencies(uintptr_t a0, void *a1, void *a2, size_t a3) {
 	struct { uintptr_t a0; void *a1; void *a2; size_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(107, &a, NULL_STREAM);
+	return rocgo_call(106, &a, NULL_STREAM);
 }
 
 status hipGraphAddEmptyNode(void *a0, uintptr_t a1, void *a2, size_t a3) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(108, &a, NULL_STREAM);
+	return rocgo_call(107, &a, NULL_STREAM);
 }
 
 status hipGraphAddEventRecordNode(void *a0, uintptr_t a1, void *a2, size_t a3, uintptr_t a4) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; uintptr_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(109, &a, NULL_STREAM);
+	return rocgo_call(108, &a, NULL_STREAM);
 }
 
 status hipGraphAddEventWaitNode(void *a0, uintptr_t a1, void *a2, size_t a3, uintptr_t a4) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; uintptr_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(110, &a, NULL_STREAM);
+	return rocgo_call(109, &a, NULL_STREAM);
 }
 
 status hipGraphAddExternalSemaphoresSignalNode(void) { return note_result(rocgo_front_state(), INVALID_VALUE); }
@@ -669,137 +664,137 @@ status hipGraphAddExternalSemaphoresWaitNode(void) { return note_result(rocgo_fr
 
 status hipGraphAddHostNode(void *a0, uintptr_t a1, void *a2, size_t a3, void *a4) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; void *a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(111, &a, NULL_STREAM);
+	return rocgo_call(110, &a, NULL_STREAM);
 }
 
 status hipGraphAddKernelNode(void *a0, uintptr_t a1, void *a2, size_t a3, void *a4) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; void *a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(112, &a, NULL_STREAM);
+	return rocgo_call(111, &a, NULL_STREAM);
 }
 
 status hipGraphAddMemAllocNode(void *a0, uintptr_t a1, void *a2, size_t a3, void *a4) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; void *a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(113, &a, NULL_STREAM);
+	return rocgo_call(112, &a, NULL_STREAM);
 }
 
 status hipGraphAddMemFreeNode(void *a0, uintptr_t a1, void *a2, size_t a3, uintptr_t a4) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; uintptr_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(60, &a, NULL_STREAM);
+	return rocgo_call(59, &a, NULL_STREAM);
 }
 
 status hipGraphAddMemcpyNode(void *a0, uintptr_t a1, void *a2, size_t a3, void *a4) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; void *a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(114, &a, NULL_STREAM);
+	return rocgo_call(113, &a, NULL_STREAM);
 }
 
 status hipGraphAddMemcpyNode1D(void *a0, uintptr_t a1, void *a2, size_t a3, uintptr_t a4, uintptr_t a5, size_t a6, uint32_t a7) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; uintptr_t a4; uintptr_t a5; size_t a6; uint32_t a7; } a = {a0, a1, a2, a3, a4, a5, a6, a7};
-	return rocgo_call(115, &a, NULL_STREAM);
+	return rocgo_call(114, &a, NULL_STREAM);
 }
 
 status hipGraphAddMemcpyNodeFromSymbol(void *a0, uintptr_t a1, void *a2, size_t a3, uintptr_t a4, uintptr_t a5, size_t a6, size_t a7, uint32_t a8) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; uintptr_t a4; uintptr_t a5; size_t a6; size_t a7; uint32_t a8; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8};
-	return rocgo_call(116, &a, NULL_STREAM);
+	return rocgo_call(115, &a, NULL_STREAM);
 }
 
 status hipGraphAddMemcpyNodeToSymbol(void *a0, uintptr_t a1, void *a2, size_t a3, uintptr_t a4, uintptr_t a5, size_t a6, size_t a7, uint32_t a8) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; uintptr_t a4; uintptr_t a5; size_t a6; size_t a7; uint32_t a8; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8};
-	return rocgo_call(117, &a, NULL_STREAM);
+	return rocgo_call(116, &a, NULL_STREAM);
 }
 
 status hipGraphAddMemsetNode(void *a0, uintptr_t a1, void *a2, size_t a3, void *a4) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; void *a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(118, &a, NULL_STREAM);
+	return rocgo_call(117, &a, NULL_STREAM);
 }
 
 status hipGraphAddNode(void *a0, uintptr_t a1, void *a2, size_t a3, void *a4) {
 	struct { void *a0; uintptr_t a1; void *a2; size_t a3; void *a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(119, &a, NULL_STREAM);
+	return rocgo_call(118, &a, NULL_STREAM);
 }
 
 status hipGraphBatchMemOpNodeGetParams(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(120, &a, NULL_STREAM);
+	return rocgo_call(119, &a, NULL_STREAM);
 }
 
 status hipGraphBatchMemOpNodeSetParams(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(121, &a, NULL_STREAM);
+	return rocgo_call(120, &a, NULL_STREAM);
 }
 
 status hipGraphChildGraphNodeGetGraph(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(122, &a, NULL_STREAM);
+	return rocgo_call(121, &a, NULL_STREAM);
 }
 
 status hipGraphClone(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(123, &a, NULL_STREAM);
+	return rocgo_call(122, &a, NULL_STREAM);
 }
 
 status hipGraphCreate(void *a0, uint32_t a1) {
 	struct { void *a0; uint32_t a1; } a = {a0, a1};
-	return rocgo_call(124, &a, NULL_STREAM);
+	return rocgo_call(123, &a, NULL_STREAM);
 }
 
 status hipGraphDebugDotPrint(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(125, &a, NULL_STREAM);
+	return rocgo_call(124, &a, NULL_STREAM);
 }
 
 status hipGraphDestroy(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(126, &a, NULL_STREAM);
+	return rocgo_call(125, &a, NULL_STREAM);
 }
 
 status hipGraphDestroyNode(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(127, &a, NULL_STREAM);
+	return rocgo_call(126, &a, NULL_STREAM);
 }
 
 status hipGraphEventRecordNodeGetEvent(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(128, &a, NULL_STREAM);
+	return rocgo_call(127, &a, NULL_STREAM);
 }
 
 status hipGraphEventRecordNodeSetEvent(uintptr_t a0, uintptr_t a1) {
 	struct { uintptr_t a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(129, &a, NULL_STREAM);
+	return rocgo_call(128, &a, NULL_STREAM);
 }
 
 status hipGraphEventWaitNodeGetEvent(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(130, &a, NULL_STREAM);
+	return rocgo_call(129, &a, NULL_STREAM);
 }
 
 status hipGraphEventWaitNodeSetEvent(uintptr_t a0, uintptr_t a1) {
 	struct { uintptr_t a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(131, &a, NULL_STREAM);
+	return rocgo_call(130, &a, NULL_STREAM);
 }
 
 status hipGraphExecBatchMemOpNodeSetParams(uintptr_t a0, uintptr_t a1, void *a2) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(132, &a, NULL_STREAM);
+	return rocgo_call(131, &a, NULL_STREAM);
 }
 
 status hipGraphExecChildGraphNodeSetParams(uintptr_t a0, uintptr_t a1, uintptr_t a2) {
 	struct { uintptr_t a0; uintptr_t a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(133, &a, NULL_STREAM);
+	return rocgo_call(132, &a, NULL_STREAM);
 }
 
 status hipGraphExecDestroy(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(134, &a, NULL_STREAM);
+	return rocgo_call(133, &a, NULL_STREAM);
 }
 
 status hipGraphExecEventRecordNodeSetEvent(uintptr_t a0, uintptr_t a1, uintptr_t a2) {
 	struct { uintptr_t a0; uintptr_t a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(135, &a, NULL_STREAM);
+	return rocgo_call(134, &a, NULL_STREAM);
 }
 
 status hipGraphExecEventWaitNodeSetEvent(uintptr_t a0, uintptr_t a1, uintptr_t a2) {
 	struct { uintptr_t a0; uintptr_t a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(136, &a, NULL_STREAM);
+	return rocgo_call(135, &a, NULL_STREAM);
 }
 
 status hipGraphExecExternalSemaphoresSignalNodeSetParams(void) { return note_result(rocgo_front_state(), INVALID_VALUE); }
@@ -808,52 +803,52 @@ status hipGraphExecExternalSemaphoresWaitNodeSetParams(void) { return note_resul
 
 status hipGraphExecGetFlags(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(137, &a, NULL_STREAM);
+	return rocgo_call(136, &a, NULL_STREAM);
 }
 
 status hipGraphExecHostNodeSetParams(uintptr_t a0, uintptr_t a1, void *a2) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(138, &a, NULL_STREAM);
+	return rocgo_call(137, &a, NULL_STREAM);
 }
 
 status hipGraphExecKernelNodeSetParams(uintptr_t a0, uintptr_t a1, void *a2) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(139, &a, NULL_STREAM);
+	return rocgo_call(138, &a, NULL_STREAM);
 }
 
 status hipGraphExecMemcpyNodeSetParams(uintptr_t a0, uintptr_t a1, void *a2) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(140, &a, NULL_STREAM);
+	return rocgo_call(139, &a, NULL_STREAM);
 }
 
 status hipGraphExecMemcpyNodeSetParams1D(uintptr_t a0, uintptr_t a1, uintptr_t a2, uintptr_t a3, size_t a4, uint32_t a5) {
 	struct { uintptr_t a0; uintptr_t a1; uintptr_t a2; uintptr_t a3; size_t a4; uint32_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(141, &a, NULL_STREAM);
+	return rocgo_call(140, &a, NULL_STREAM);
 }
 
 status hipGraphExecMemcpyNodeSetParamsFromSymbol(uintptr_t a0, uintptr_t a1, uintptr_t a2, uintptr_t a3, size_t a4, size_t a5, uint32_t a6) {
 	struct { uintptr_t a0; uintptr_t a1; uintptr_t a2; uintptr_t a3; size_t a4; size_t a5; uint32_t a6; } a = {a0, a1, a2, a3, a4, a5, a6};
-	return rocgo_call(142, &a, NULL_STREAM);
+	return rocgo_call(141, &a, NULL_STREAM);
 }
 
 status hipGraphExecMemcpyNodeSetParamsToSymbol(uintptr_t a0, uintptr_t a1, uintptr_t a2, uintptr_t a3, size_t a4, size_t a5, uint32_t a6) {
 	struct { uintptr_t a0; uintptr_t a1; uintptr_t a2; uintptr_t a3; size_t a4; size_t a5; uint32_t a6; } a = {a0, a1, a2, a3, a4, a5, a6};
-	return rocgo_call(143, &a, NULL_STREAM);
+	return rocgo_call(142, &a, NULL_STREAM);
 }
 
 status hipGraphExecMemsetNodeSetParams(uintptr_t a0, uintptr_t a1, void *a2) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(144, &a, NULL_STREAM);
+	return rocgo_call(143, &a, NULL_STREAM);
 }
 
 status hipGraphExecNodeSetParams(uintptr_t a0, uintptr_t a1, void *a2) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(145, &a, NULL_STREAM);
+	return rocgo_call(144, &a, NULL_STREAM);
 }
 
 status hipGraphExecUpdate(uintptr_t a0, uintptr_t a1, void *a2, void *a3) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; void *a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(146, &a, NULL_STREAM);
+	return rocgo_call(145, &a, NULL_STREAM);
 }
 
 status hipGraphExternalSemaphoresSignalNodeGetParams(void) { return note_result(rocgo_front_state(), INVALID_VALUE); }
@@ -866,177 +861,177 @@ status hipGraphExternalSemaphoresWaitNodeSetParams(void) { return note_result(ro
 
 status hipGraphGetEdges(uintptr_t a0, void *a1, void *a2, void *a3) {
 	struct { uintptr_t a0; void *a1; void *a2; void *a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(147, &a, NULL_STREAM);
+	return rocgo_call(146, &a, NULL_STREAM);
 }
 
 status hipGraphGetNodes(uintptr_t a0, void *a1, void *a2) {
 	struct { uintptr_t a0; void *a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(148, &a, NULL_STREAM);
+	return rocgo_call(147, &a, NULL_STREAM);
 }
 
 status hipGraphGetRootNodes(uintptr_t a0, void *a1, void *a2) {
 	struct { uintptr_t a0; void *a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(149, &a, NULL_STREAM);
+	return rocgo_call(148, &a, NULL_STREAM);
 }
 
 status hipGraphHostNodeGetParams(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(150, &a, NULL_STREAM);
+	return rocgo_call(149, &a, NULL_STREAM);
 }
 
 status hipGraphHostNodeSetParams(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(151, &a, NULL_STREAM);
+	return rocgo_call(150, &a, NULL_STREAM);
 }
 
 status hipGraphInstantiate(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(152, &a, NULL_STREAM);
+	return rocgo_call(151, &a, NULL_STREAM);
 }
 
 status hipGraphInstantiateWithFlags(void *a0, uintptr_t a1, uint64_t a2) {
 	struct { void *a0; uintptr_t a1; uint64_t a2; } a = {a0, a1, a2};
-	return rocgo_call(153, &a, NULL_STREAM);
+	return rocgo_call(152, &a, NULL_STREAM);
 }
 
 status hipGraphInstantiateWithParams(void *a0, uintptr_t a1, void *a2) {
 	struct { void *a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(154, &a, NULL_STREAM);
+	return rocgo_call(153, &a, NULL_STREAM);
 }
 
 status hipGraphKernelNodeCopyAttributes(uintptr_t a0, uintptr_t a1) {
 	struct { uintptr_t a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(155, &a, NULL_STREAM);
+	return rocgo_call(154, &a, NULL_STREAM);
 }
 
 status hipGraphKernelNodeGetAttribute(uintptr_t a0, uint32_t a1, void *a2) {
 	struct { uintptr_t a0; uint32_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(156, &a, NULL_STREAM);
+	return rocgo_call(155, &a, NULL_STREAM);
 }
 
 status hipGraphKernelNodeGetParams(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(157, &a, NULL_STREAM);
+	return rocgo_call(156, &a, NULL_STREAM);
 }
 
 status hipGraphKernelNodeSetAttribute(uintptr_t a0, uint32_t a1, void *a2) {
 	struct { uintptr_t a0; uint32_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(158, &a, NULL_STREAM);
+	return rocgo_call(157, &a, NULL_STREAM);
 }
 
 status hipGraphKernelNodeSetParams(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(159, &a, NULL_STREAM);
+	return rocgo_call(158, &a, NULL_STREAM);
 }
 
 status hipGraphLaunch(uintptr_t a0, uintptr_t a1) {
 	struct { uintptr_t a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(160, &a, NULL_STREAM);
+	return rocgo_call(159, &a, NULL_STREAM);
 }
 
 status hipGraphLaunch_spt(uintptr_t a0, uintptr_t a1) {
 	struct { uintptr_t a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(160, &a, THREAD_STREAM);
+	return rocgo_call(159, &a, THREAD_STREAM);
 }
 
 status hipGraphMemAllocNodeGetParams(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(161, &a, NULL_STREAM);
+	return rocgo_call(160, &a, NULL_STREAM);
 }
 
 status hipGraphMemFreeNodeGetParams(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(162, &a, NULL_STREAM);
+	return rocgo_call(161, &a, NULL_STREAM);
 }
 
 status hipGraphMemcpyNodeGetParams(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(163, &a, NULL_STREAM);
+	return rocgo_call(162, &a, NULL_STREAM);
 }
 
 status hipGraphMemcpyNodeSetParams(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(164, &a, NULL_STREAM);
+	return rocgo_call(163, &a, NULL_STREAM);
 }
 
 status hipGraphMemcpyNodeSetParams1D(uintptr_t a0, uintptr_t a1, uintptr_t a2, size_t a3, uint32_t a4) {
 	struct { uintptr_t a0; uintptr_t a1; uintptr_t a2; size_t a3; uint32_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(165, &a, NULL_STREAM);
+	return rocgo_call(164, &a, NULL_STREAM);
 }
 
 status hipGraphMemcpyNodeSetParamsFromSymbol(uintptr_t a0, uintptr_t a1, uintptr_t a2, size_t a3, size_t a4, uint32_t a5) {
 	struct { uintptr_t a0; uintptr_t a1; uintptr_t a2; size_t a3; size_t a4; uint32_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(166, &a, NULL_STREAM);
+	return rocgo_call(165, &a, NULL_STREAM);
 }
 
 status hipGraphMemcpyNodeSetParamsToSymbol(uintptr_t a0, uintptr_t a1, uintptr_t a2, size_t a3, size_t a4, uint32_t a5) {
 	struct { uintptr_t a0; uintptr_t a1; uintptr_t a2; size_t a3; size_t a4; uint32_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(167, &a, NULL_STREAM);
+	return rocgo_call(166, &a, NULL_STREAM);
 }
 
 status hipGraphMemsetNodeGetParams(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(168, &a, NULL_STREAM);
+	return rocgo_call(167, &a, NULL_STREAM);
 }
 
 status hipGraphMemsetNodeSetParams(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(169, &a, NULL_STREAM);
+	return rocgo_call(168, &a, NULL_STREAM);
 }
 
 status hipGraphNodeFindInClone(void *a0, uintptr_t a1, uintptr_t a2) {
 	struct { void *a0; uintptr_t a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(170, &a, NULL_STREAM);
+	return rocgo_call(169, &a, NULL_STREAM);
 }
 
 status hipGraphNodeGetDependencies(uintptr_t a0, void *a1, void *a2) {
 	struct { uintptr_t a0; void *a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(171, &a, NULL_STREAM);
+	return rocgo_call(170, &a, NULL_STREAM);
 }
 
 status hipGraphNodeGetDependentNodes(uintptr_t a0, void *a1, void *a2) {
 	struct { uintptr_t a0; void *a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(172, &a, NULL_STREAM);
+	return rocgo_call(171, &a, NULL_STREAM);
 }
 
 status hipGraphNodeGetEnabled(uintptr_t a0, uintptr_t a1, void *a2) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(173, &a, NULL_STREAM);
+	return rocgo_call(172, &a, NULL_STREAM);
 }
 
 status hipGraphNodeGetType(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(174, &a, NULL_STREAM);
+	return rocgo_call(173, &a, NULL_STREAM);
 }
 
 status hipGraphNodeSetEnabled(uintptr_t a0, uintptr_t a1, uint32_t a2) {
 	struct { uintptr_t a0; uintptr_t a1; uint32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(175, &a, NULL_STREAM);
+	return rocgo_call(174, &a, NULL_STREAM);
 }
 
 status hipGraphNodeSetParams(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(176, &a, NULL_STREAM);
+	return rocgo_call(175, &a, NULL_STREAM);
 }
 
 status hipGraphReleaseUserObject(uintptr_t a0, uintptr_t a1, uint32_t a2) {
 	struct { uintptr_t a0; uintptr_t a1; uint32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(177, &a, NULL_STREAM);
+	return rocgo_call(176, &a, NULL_STREAM);
 }
 
 status hipGraphRemoveDependencies(uintptr_t a0, void *a1, void *a2, size_t a3) {
 	struct { uintptr_t a0; void *a1; void *a2; size_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(178, &a, NULL_STREAM);
+	return rocgo_call(177, &a, NULL_STREAM);
 }
 
 status hipGraphRetainUserObject(uintptr_t a0, uintptr_t a1, uint32_t a2, uint32_t a3) {
 	struct { uintptr_t a0; uintptr_t a1; uint32_t a2; uint32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(179, &a, NULL_STREAM);
+	return rocgo_call(178, &a, NULL_STREAM);
 }
 
 status hipGraphUpload(uintptr_t a0, uintptr_t a1) {
 	struct { uintptr_t a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(180, &a, NULL_STREAM);
+	return rocgo_call(179, &a, NULL_STREAM);
 }
 
 status hipGraphicsGLRegisterBuffer(void) {
@@ -1081,27 +1076,27 @@ status hipHccModuleLaunchKernel(uintptr_t a0, uint32_t a1, uint32_t a2, uint32_t
 
 status hipHostAlloc(void *a0, size_t a1, uint32_t a2) {
 	struct { void *a0; size_t a1; uint32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(181, &a, NULL_STREAM);
+	return rocgo_call(180, &a, NULL_STREAM);
 }
 
 status hipHostFree(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(87, &a, NULL_STREAM);
+	return rocgo_call(86, &a, NULL_STREAM);
 }
 
 status hipHostGetDevicePointer(void *a0, uintptr_t a1, uint32_t a2) {
 	struct { void *a0; uintptr_t a1; uint32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(182, &a, NULL_STREAM);
+	return rocgo_call(181, &a, NULL_STREAM);
 }
 
 status hipHostGetFlags(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(183, &a, NULL_STREAM);
+	return rocgo_call(182, &a, NULL_STREAM);
 }
 
 status hipHostMalloc(void *a0, size_t a1, uint32_t a2) {
 	struct { void *a0; size_t a1; uint32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(181, &a, NULL_STREAM);
+	return rocgo_call(183, &a, NULL_STREAM);
 }
 
 status hipHostRegister(uintptr_t a0, size_t a1, uint32_t a2) {
@@ -1164,79 +1159,74 @@ status hipKernelGetName(void *a0, uintptr_t a1) {
 	return rocgo_call(194, &a, NULL_STREAM);
 }
 
-status hipLaunchByPtr(uintptr_t a0) {
-	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(195, &a, NULL_STREAM);
-}
-
 status hipLaunchCooperativeKernel(uintptr_t a0, dim3 a1, dim3 a2, void *a3, uint32_t a4, uintptr_t a5) {
 	struct { uintptr_t a0; dim3 a1; dim3 a2; void *a3; uint32_t a4; uintptr_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(196, &a, NULL_STREAM);
+	return rocgo_call(195, &a, NULL_STREAM);
 }
 
 status hipLaunchCooperativeKernelMultiDevice(void *a0, int32_t a1, uint32_t a2) {
 	struct { void *a0; int32_t a1; uint32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(197, &a, NULL_STREAM);
+	return rocgo_call(196, &a, NULL_STREAM);
 }
 
 status hipLaunchCooperativeKernel_spt(uintptr_t a0, dim3 a1, dim3 a2, void *a3, uint32_t a4, uintptr_t a5) {
 	struct { uintptr_t a0; dim3 a1; dim3 a2; void *a3; uint32_t a4; uintptr_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(196, &a, THREAD_STREAM);
+	return rocgo_call(195, &a, THREAD_STREAM);
 }
 
 status hipLaunchHostFunc(uintptr_t a0, uintptr_t a1, uintptr_t a2) {
 	struct { uintptr_t a0; uintptr_t a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(198, &a, NULL_STREAM);
+	return rocgo_call(197, &a, NULL_STREAM);
 }
 
 status hipLaunchHostFunc_spt(uintptr_t a0, uintptr_t a1, uintptr_t a2) {
 	struct { uintptr_t a0; uintptr_t a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(198, &a, THREAD_STREAM);
+	return rocgo_call(197, &a, THREAD_STREAM);
 }
 
 status hipLaunchKernel(uintptr_t a0, dim3 a1, dim3 a2, void *a3, size_t a4, uintptr_t a5) {
 	struct { uintptr_t a0; dim3 a1; dim3 a2; void *a3; size_t a4; uintptr_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(199, &a, NULL_STREAM);
+	return rocgo_call(198, &a, NULL_STREAM);
 }
 
 status hipLaunchKernelExC(void *a0, uintptr_t a1, void *a2) {
 	struct { void *a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(200, &a, NULL_STREAM);
+	return rocgo_call(199, &a, NULL_STREAM);
 }
 
 status hipLaunchKernel_spt(uintptr_t a0, dim3 a1, dim3 a2, void *a3, size_t a4, uintptr_t a5) {
 	struct { uintptr_t a0; dim3 a1; dim3 a2; void *a3; size_t a4; uintptr_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(199, &a, THREAD_STREAM);
+	return rocgo_call(198, &a, THREAD_STREAM);
 }
 
 status hipLibraryEnumerateKernels(void *a0, uint32_t a1, uintptr_t a2) {
 	struct { void *a0; uint32_t a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(201, &a, NULL_STREAM);
+	return rocgo_call(200, &a, NULL_STREAM);
 }
 
 status hipLibraryGetKernel(void *a0, uintptr_t a1, void *a2) {
 	struct { void *a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(202, &a, NULL_STREAM);
+	return rocgo_call(201, &a, NULL_STREAM);
 }
 
 status hipLibraryGetKernelCount(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(203, &a, NULL_STREAM);
+	return rocgo_call(202, &a, NULL_STREAM);
 }
 
 status hipLibraryLoadData(void *a0, uintptr_t a1, uintptr_t a2, uintptr_t a3, uint32_t a4) {
 	struct { void *a0; uintptr_t a1; uintptr_t a2; uintptr_t a3; uint32_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(204, &a, NULL_STREAM);
+	return rocgo_call(203, &a, NULL_STREAM);
 }
 
 status hipLibraryLoadFromFile(void *a0, void *a1, uintptr_t a2, uintptr_t a3, uint32_t a4) {
 	struct { void *a0; void *a1; uintptr_t a2; uintptr_t a3; uint32_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(205, &a, NULL_STREAM);
+	return rocgo_call(204, &a, NULL_STREAM);
 }
 
 status hipLibraryUnload(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(206, &a, NULL_STREAM);
+	return rocgo_call(205, &a, NULL_STREAM);
 }
 
 status hipLinkAddData(void) {
@@ -1263,42 +1253,42 @@ status hipLinkDestroy(void) { return note_result(rocgo_front_state(), INVALID_VA
 
 status hipMalloc(void *a0, size_t a1) {
 	struct { void *a0; size_t a1; } a = {a0, a1};
-	return rocgo_call(207, &a, NULL_STREAM);
+	return rocgo_call(206, &a, NULL_STREAM);
 }
 
 status hipMalloc3D(void *a0, extent a1) {
 	struct { void *a0; extent a1; } a = {a0, a1};
-	return rocgo_call(208, &a, NULL_STREAM);
+	return rocgo_call(207, &a, NULL_STREAM);
 }
 
 status hipMalloc3DArray(void *a0, void *a1, extent a2, uint32_t a3) {
 	struct { void *a0; void *a1; extent a2; uint32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(209, &a, NULL_STREAM);
+	return rocgo_call(208, &a, NULL_STREAM);
 }
 
 status hipMallocArray(void *a0, void *a1, size_t a2, size_t a3, uint32_t a4) {
 	struct { void *a0; void *a1; size_t a2; size_t a3; uint32_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(210, &a, NULL_STREAM);
+	return rocgo_call(209, &a, NULL_STREAM);
 }
 
 status hipMallocAsync(void *a0, size_t a1, uintptr_t a2) {
 	struct { void *a0; size_t a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(211, &a, NULL_STREAM);
+	return rocgo_call(210, &a, NULL_STREAM);
 }
 
 status hipMallocFromPoolAsync(void *a0, size_t a1, uintptr_t a2, uintptr_t a3) {
 	struct { void *a0; size_t a1; uintptr_t a2; uintptr_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(212, &a, NULL_STREAM);
+	return rocgo_call(211, &a, NULL_STREAM);
 }
 
 status hipMallocHost(void *a0, size_t a1) {
 	struct { void *a0; size_t a1; } a = {a0, a1};
-	return rocgo_call(213, &a, NULL_STREAM);
+	return rocgo_call(212, &a, NULL_STREAM);
 }
 
 status hipMallocManaged(void *a0, size_t a1, uint32_t a2) {
 	struct { void *a0; size_t a1; uint32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(214, &a, NULL_STREAM);
+	return rocgo_call(213, &a, NULL_STREAM);
 }
 
 status hipMallocMipmappedArray(void) {
@@ -1308,87 +1298,87 @@ status hipMallocMipmappedArray(void) {
 
 status hipMallocPitch(void *a0, void *a1, size_t a2, size_t a3) {
 	struct { void *a0; void *a1; size_t a2; size_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(215, &a, NULL_STREAM);
+	return rocgo_call(214, &a, NULL_STREAM);
 }
 
 status hipMemAddressFree(uintptr_t a0, size_t a1) {
 	struct { uintptr_t a0; size_t a1; } a = {a0, a1};
-	return rocgo_call(216, &a, NULL_STREAM);
+	return rocgo_call(215, &a, NULL_STREAM);
 }
 
 status hipMemAddressReserve(void *a0, size_t a1, size_t a2, uintptr_t a3, uint64_t a4) {
 	struct { void *a0; size_t a1; size_t a2; uintptr_t a3; uint64_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(217, &a, NULL_STREAM);
+	return rocgo_call(216, &a, NULL_STREAM);
 }
 
 status hipMemAdvise(uintptr_t a0, size_t a1, uint32_t a2, int32_t a3) {
 	struct { uintptr_t a0; size_t a1; uint32_t a2; int32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(218, &a, NULL_STREAM);
+	return rocgo_call(217, &a, NULL_STREAM);
 }
 
 status hipMemAdvise_v2(uintptr_t a0, size_t a1, uint32_t a2, location a3) {
 	struct { uintptr_t a0; size_t a1; uint32_t a2; location a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(219, &a, NULL_STREAM);
+	return rocgo_call(218, &a, NULL_STREAM);
 }
 
 status hipMemAllocHost(void *a0, size_t a1) {
 	struct { void *a0; size_t a1; } a = {a0, a1};
-	return rocgo_call(213, &a, NULL_STREAM);
+	return rocgo_call(212, &a, NULL_STREAM);
 }
 
 status hipMemAllocPitch(void *a0, void *a1, size_t a2, size_t a3, uint32_t a4) {
 	struct { void *a0; void *a1; size_t a2; size_t a3; uint32_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(220, &a, NULL_STREAM);
+	return rocgo_call(219, &a, NULL_STREAM);
 }
 
 status hipMemCreate(void *a0, size_t a1, void *a2, uint64_t a3) {
 	struct { void *a0; size_t a1; void *a2; uint64_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(221, &a, NULL_STREAM);
+	return rocgo_call(220, &a, NULL_STREAM);
 }
 
 status hipMemExportToShareableHandle(void *a0, uintptr_t a1, uint32_t a2, uint64_t a3) {
 	struct { void *a0; uintptr_t a1; uint32_t a2; uint64_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(222, &a, NULL_STREAM);
+	return rocgo_call(221, &a, NULL_STREAM);
 }
 
 status hipMemGetAccess(void *a0, void *a1, uintptr_t a2) {
 	struct { void *a0; void *a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(223, &a, NULL_STREAM);
+	return rocgo_call(222, &a, NULL_STREAM);
 }
 
 status hipMemGetAddressRange(void *a0, void *a1, uintptr_t a2) {
 	struct { void *a0; void *a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(224, &a, NULL_STREAM);
+	return rocgo_call(223, &a, NULL_STREAM);
 }
 
 status hipMemGetAllocationGranularity(void *a0, void *a1, uint32_t a2) {
 	struct { void *a0; void *a1; uint32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(225, &a, NULL_STREAM);
+	return rocgo_call(224, &a, NULL_STREAM);
 }
 
 status hipMemGetAllocationPropertiesFromHandle(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(226, &a, NULL_STREAM);
+	return rocgo_call(225, &a, NULL_STREAM);
 }
 
 status hipMemGetHandleForAddressRange(void *a0, uintptr_t a1, size_t a2, uint32_t a3, uint64_t a4) {
 	struct { void *a0; uintptr_t a1; size_t a2; uint32_t a3; uint64_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(227, &a, NULL_STREAM);
+	return rocgo_call(226, &a, NULL_STREAM);
 }
 
 status hipMemGetInfo(void *a0, void *a1) {
 	struct { void *a0; void *a1; } a = {a0, a1};
-	return rocgo_call(228, &a, NULL_STREAM);
+	return rocgo_call(227, &a, NULL_STREAM);
 }
 
 status hipMemImportFromShareableHandle(void *a0, uintptr_t a1, uint32_t a2) {
 	struct { void *a0; uintptr_t a1; uint32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(229, &a, NULL_STREAM);
+	return rocgo_call(228, &a, NULL_STREAM);
 }
 
 status hipMemMap(uintptr_t a0, size_t a1, size_t a2, uintptr_t a3, uint64_t a4) {
 	struct { uintptr_t a0; size_t a1; size_t a2; uintptr_t a3; uint64_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(230, &a, NULL_STREAM);
+	return rocgo_call(229, &a, NULL_STREAM);
 }
 
 status hipMemMapArrayAsync(void) {
@@ -1398,492 +1388,492 @@ status hipMemMapArrayAsync(void) {
 
 status hipMemPoolCreate(void *a0, void *a1) {
 	struct { void *a0; void *a1; } a = {a0, a1};
-	return rocgo_call(231, &a, NULL_STREAM);
+	return rocgo_call(230, &a, NULL_STREAM);
 }
 
 status hipMemPoolDestroy(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(232, &a, NULL_STREAM);
+	return rocgo_call(231, &a, NULL_STREAM);
 }
 
 status hipMemPoolExportPointer(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(233, &a, NULL_STREAM);
+	return rocgo_call(232, &a, NULL_STREAM);
 }
 
 status hipMemPoolExportToShareableHandle(void *a0, uintptr_t a1, uint32_t a2, uint32_t a3) {
 	struct { void *a0; uintptr_t a1; uint32_t a2; uint32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(234, &a, NULL_STREAM);
+	return rocgo_call(233, &a, NULL_STREAM);
 }
 
 status hipMemPoolGetAccess(void *a0, uintptr_t a1, void *a2) {
 	struct { void *a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(235, &a, NULL_STREAM);
+	return rocgo_call(234, &a, NULL_STREAM);
 }
 
 status hipMemPoolGetAttribute(uintptr_t a0, uint32_t a1, uintptr_t a2) {
 	struct { uintptr_t a0; uint32_t a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(236, &a, NULL_STREAM);
+	return rocgo_call(235, &a, NULL_STREAM);
 }
 
-status hipMemPoolImportFromShareableHandle(void *a0, uintptr_t a1, uint32_t a2, uint32_t a3) {
-	struct { void *a0; uintptr_t a1; uint32_t a2; uint32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(237, &a, NULL_STREAM);
+status hipMemPoolImportFromShareableHandle(void *a0, uint32_t a1, uint32_t a2, uint32_t a3) {
+	struct { void *a0; uint32_t a1; uint32_t a2; uint32_t a3; } a = {a0, a1, a2, a3};
+	return rocgo_call(236, &a, NULL_STREAM);
 }
 
 status hipMemPoolImportPointer(void *a0, uintptr_t a1, void *a2) {
 	struct { void *a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(238, &a, NULL_STREAM);
+	return rocgo_call(237, &a, NULL_STREAM);
 }
 
 status hipMemPoolSetAccess(uintptr_t a0, void *a1, size_t a2) {
 	struct { uintptr_t a0; void *a1; size_t a2; } a = {a0, a1, a2};
-	return rocgo_call(239, &a, NULL_STREAM);
+	return rocgo_call(238, &a, NULL_STREAM);
 }
 
 status hipMemPoolSetAttribute(uintptr_t a0, uint32_t a1, uintptr_t a2) {
 	struct { uintptr_t a0; uint32_t a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(240, &a, NULL_STREAM);
+	return rocgo_call(239, &a, NULL_STREAM);
 }
 
 status hipMemPoolTrimTo(uintptr_t a0, uint64_t a1) {
 	struct { uintptr_t a0; uint64_t a1; } a = {a0, a1};
-	return rocgo_call(241, &a, NULL_STREAM);
+	return rocgo_call(240, &a, NULL_STREAM);
 }
 
 status hipMemPrefetchAsync(uintptr_t a0, size_t a1, int32_t a2, uintptr_t a3) {
 	struct { uintptr_t a0; size_t a1; int32_t a2; uintptr_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(242, &a, NULL_STREAM);
+	return rocgo_call(241, &a, NULL_STREAM);
 }
 
 status hipMemPrefetchAsync_v2(uintptr_t a0, size_t a1, location a2, uint32_t a3, uintptr_t a4) {
 	struct { uintptr_t a0; size_t a1; location a2; uint32_t a3; uintptr_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(243, &a, NULL_STREAM);
+	return rocgo_call(242, &a, NULL_STREAM);
 }
 
 status hipMemPtrGetInfo(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(244, &a, NULL_STREAM);
+	return rocgo_call(243, &a, NULL_STREAM);
 }
 
 status hipMemRangeGetAttribute(uintptr_t a0, size_t a1, uint32_t a2, uintptr_t a3, size_t a4) {
 	struct { uintptr_t a0; size_t a1; uint32_t a2; uintptr_t a3; size_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(245, &a, NULL_STREAM);
+	return rocgo_call(244, &a, NULL_STREAM);
 }
 
 status hipMemRangeGetAttributes(void *a0, void *a1, void *a2, size_t a3, uintptr_t a4, size_t a5) {
 	struct { void *a0; void *a1; void *a2; size_t a3; uintptr_t a4; size_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(246, &a, NULL_STREAM);
+	return rocgo_call(245, &a, NULL_STREAM);
 }
 
 status hipMemRelease(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(247, &a, NULL_STREAM);
+	return rocgo_call(246, &a, NULL_STREAM);
 }
 
 status hipMemRetainAllocationHandle(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(248, &a, NULL_STREAM);
+	return rocgo_call(247, &a, NULL_STREAM);
 }
 
 status hipMemSetAccess(uintptr_t a0, size_t a1, void *a2, size_t a3) {
 	struct { uintptr_t a0; size_t a1; void *a2; size_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(249, &a, NULL_STREAM);
+	return rocgo_call(248, &a, NULL_STREAM);
 }
 
 status hipMemUnmap(uintptr_t a0, size_t a1) {
 	struct { uintptr_t a0; size_t a1; } a = {a0, a1};
-	return rocgo_call(250, &a, NULL_STREAM);
+	return rocgo_call(249, &a, NULL_STREAM);
 }
 
 status hipMemcpy(uintptr_t a0, uintptr_t a1, size_t a2, uint32_t a3) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; uint32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(251, &a, NULL_STREAM);
+	return rocgo_call(250, &a, NULL_STREAM);
 }
 
 status hipMemcpy2D(uintptr_t a0, size_t a1, uintptr_t a2, size_t a3, size_t a4, size_t a5, uint32_t a6) {
 	struct { uintptr_t a0; size_t a1; uintptr_t a2; size_t a3; size_t a4; size_t a5; uint32_t a6; } a = {a0, a1, a2, a3, a4, a5, a6};
-	return rocgo_call(252, &a, NULL_STREAM);
+	return rocgo_call(251, &a, NULL_STREAM);
 }
 
 status hipMemcpy2DArrayToArray(uintptr_t a0, size_t a1, size_t a2, uintptr_t a3, size_t a4, size_t a5, size_t a6, size_t a7, uint32_t a8) {
 	struct { uintptr_t a0; size_t a1; size_t a2; uintptr_t a3; size_t a4; size_t a5; size_t a6; size_t a7; uint32_t a8; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8};
-	return rocgo_call(253, &a, NULL_STREAM);
+	return rocgo_call(252, &a, NULL_STREAM);
 }
 
 status hipMemcpy2DAsync(uintptr_t a0, size_t a1, uintptr_t a2, size_t a3, size_t a4, size_t a5, uint32_t a6, uintptr_t a7) {
 	struct { uintptr_t a0; size_t a1; uintptr_t a2; size_t a3; size_t a4; size_t a5; uint32_t a6; uintptr_t a7; } a = {a0, a1, a2, a3, a4, a5, a6, a7};
-	return rocgo_call(254, &a, NULL_STREAM);
+	return rocgo_call(253, &a, NULL_STREAM);
 }
 
 status hipMemcpy2DAsync_spt(uintptr_t a0, size_t a1, uintptr_t a2, size_t a3, size_t a4, size_t a5, uint32_t a6, uintptr_t a7) {
 	struct { uintptr_t a0; size_t a1; uintptr_t a2; size_t a3; size_t a4; size_t a5; uint32_t a6; uintptr_t a7; } a = {a0, a1, a2, a3, a4, a5, a6, a7};
-	return rocgo_call(254, &a, THREAD_STREAM);
+	return rocgo_call(253, &a, THREAD_STREAM);
 }
 
 status hipMemcpy2DFromArray(uintptr_t a0, size_t a1, uintptr_t a2, size_t a3, size_t a4, size_t a5, size_t a6, uint32_t a7) {
 	struct { uintptr_t a0; size_t a1; uintptr_t a2; size_t a3; size_t a4; size_t a5; size_t a6; uint32_t a7; } a = {a0, a1, a2, a3, a4, a5, a6, a7};
-	return rocgo_call(255, &a, NULL_STREAM);
+	return rocgo_call(254, &a, NULL_STREAM);
 }
 
 status hipMemcpy2DFromArrayAsync(uintptr_t a0, size_t a1, uintptr_t a2, size_t a3, size_t a4, size_t a5, size_t a6, uint32_t a7, uintptr_t a8) {
 	struct { uintptr_t a0; size_t a1; uintptr_t a2; size_t a3; size_t a4; size_t a5; size_t a6; uint32_t a7; uintptr_t a8; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8};
-	return rocgo_call(256, &a, NULL_STREAM);
+	return rocgo_call(255, &a, NULL_STREAM);
 }
 
 status hipMemcpy2DFromArrayAsync_spt(uintptr_t a0, size_t a1, uintptr_t a2, size_t a3, size_t a4, size_t a5, size_t a6, uint32_t a7, uintptr_t a8) {
 	struct { uintptr_t a0; size_t a1; uintptr_t a2; size_t a3; size_t a4; size_t a5; size_t a6; uint32_t a7; uintptr_t a8; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8};
-	return rocgo_call(256, &a, THREAD_STREAM);
+	return rocgo_call(255, &a, THREAD_STREAM);
 }
 
 status hipMemcpy2DFromArray_spt(uintptr_t a0, size_t a1, uintptr_t a2, size_t a3, size_t a4, size_t a5, size_t a6, uint32_t a7) {
 	struct { uintptr_t a0; size_t a1; uintptr_t a2; size_t a3; size_t a4; size_t a5; size_t a6; uint32_t a7; } a = {a0, a1, a2, a3, a4, a5, a6, a7};
-	return rocgo_call(255, &a, THREAD_STREAM);
+	return rocgo_call(254, &a, THREAD_STREAM);
 }
 
 status hipMemcpy2DToArray(uintptr_t a0, size_t a1, size_t a2, uintptr_t a3, size_t a4, size_t a5, size_t a6, uint32_t a7) {
 	struct { uintptr_t a0; size_t a1; size_t a2; uintptr_t a3; size_t a4; size_t a5; size_t a6; uint32_t a7; } a = {a0, a1, a2, a3, a4, a5, a6, a7};
-	return rocgo_call(257, &a, NULL_STREAM);
+	return rocgo_call(256, &a, NULL_STREAM);
 }
 
 status hipMemcpy2DToArrayAsync(uintptr_t a0, size_t a1, size_t a2, uintptr_t a3, size_t a4, size_t a5, size_t a6, uint32_t a7, uintptr_t a8) {
 	struct { uintptr_t a0; size_t a1; size_t a2; uintptr_t a3; size_t a4; size_t a5; size_t a6; uint32_t a7; uintptr_t a8; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8};
-	return rocgo_call(258, &a, NULL_STREAM);
+	return rocgo_call(257, &a, NULL_STREAM);
 }
 
 status hipMemcpy2DToArrayAsync_spt(uintptr_t a0, size_t a1, size_t a2, uintptr_t a3, size_t a4, size_t a5, size_t a6, uint32_t a7, uintptr_t a8) {
 	struct { uintptr_t a0; size_t a1; size_t a2; uintptr_t a3; size_t a4; size_t a5; size_t a6; uint32_t a7; uintptr_t a8; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8};
-	return rocgo_call(258, &a, THREAD_STREAM);
+	return rocgo_call(257, &a, THREAD_STREAM);
 }
 
 status hipMemcpy2DToArray_spt(uintptr_t a0, size_t a1, size_t a2, uintptr_t a3, size_t a4, size_t a5, size_t a6, uint32_t a7) {
 	struct { uintptr_t a0; size_t a1; size_t a2; uintptr_t a3; size_t a4; size_t a5; size_t a6; uint32_t a7; } a = {a0, a1, a2, a3, a4, a5, a6, a7};
-	return rocgo_call(257, &a, THREAD_STREAM);
+	return rocgo_call(256, &a, THREAD_STREAM);
 }
 
 status hipMemcpy2D_spt(uintptr_t a0, size_t a1, uintptr_t a2, size_t a3, size_t a4, size_t a5, uint32_t a6) {
 	struct { uintptr_t a0; size_t a1; uintptr_t a2; size_t a3; size_t a4; size_t a5; uint32_t a6; } a = {a0, a1, a2, a3, a4, a5, a6};
-	return rocgo_call(252, &a, THREAD_STREAM);
+	return rocgo_call(251, &a, THREAD_STREAM);
 }
 
 status hipMemcpy3D(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(259, &a, NULL_STREAM);
+	return rocgo_call(258, &a, NULL_STREAM);
 }
 
 status hipMemcpy3DAsync(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(260, &a, NULL_STREAM);
+	return rocgo_call(259, &a, NULL_STREAM);
 }
 
 status hipMemcpy3DAsync_spt(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(260, &a, THREAD_STREAM);
+	return rocgo_call(259, &a, THREAD_STREAM);
 }
 
 status hipMemcpy3DBatchAsync(size_t a0, void *a1, void *a2, uint64_t a3, uintptr_t a4) {
 	struct { size_t a0; void *a1; void *a2; uint64_t a3; uintptr_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(261, &a, NULL_STREAM);
+	return rocgo_call(260, &a, NULL_STREAM);
 }
 
 status hipMemcpy3DPeer(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(262, &a, NULL_STREAM);
+	return rocgo_call(261, &a, NULL_STREAM);
 }
 
 status hipMemcpy3DPeerAsync(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(263, &a, NULL_STREAM);
+	return rocgo_call(262, &a, NULL_STREAM);
 }
 
 status hipMemcpy3D_spt(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(259, &a, THREAD_STREAM);
+	return rocgo_call(258, &a, THREAD_STREAM);
 }
 
 status hipMemcpyAsync(uintptr_t a0, uintptr_t a1, size_t a2, uint32_t a3, uintptr_t a4) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; uint32_t a3; uintptr_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(264, &a, NULL_STREAM);
+	return rocgo_call(263, &a, NULL_STREAM);
 }
 
 status hipMemcpyAsync_spt(uintptr_t a0, uintptr_t a1, size_t a2, uint32_t a3, uintptr_t a4) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; uint32_t a3; uintptr_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(264, &a, THREAD_STREAM);
+	return rocgo_call(263, &a, THREAD_STREAM);
 }
 
 status hipMemcpyAtoA(uintptr_t a0, size_t a1, uintptr_t a2, size_t a3, size_t a4) {
 	struct { uintptr_t a0; size_t a1; uintptr_t a2; size_t a3; size_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(265, &a, NULL_STREAM);
+	return rocgo_call(264, &a, NULL_STREAM);
 }
 
 status hipMemcpyAtoD(uintptr_t a0, uintptr_t a1, size_t a2, size_t a3) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; size_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(266, &a, NULL_STREAM);
+	return rocgo_call(265, &a, NULL_STREAM);
 }
 
 status hipMemcpyAtoH(uintptr_t a0, uintptr_t a1, size_t a2, size_t a3) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; size_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(266, &a, NULL_STREAM);
+	return rocgo_call(265, &a, NULL_STREAM);
 }
 
 status hipMemcpyAtoHAsync(uintptr_t a0, uintptr_t a1, size_t a2, size_t a3, uintptr_t a4) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; size_t a3; uintptr_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(267, &a, NULL_STREAM);
+	return rocgo_call(266, &a, NULL_STREAM);
 }
 
 status hipMemcpyBatchAsync(void *a0, void *a1, void *a2, size_t a3, void *a4, void *a5, size_t a6, void *a7, uintptr_t a8) {
 	struct { void *a0; void *a1; void *a2; size_t a3; void *a4; void *a5; size_t a6; void *a7; uintptr_t a8; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8};
-	return rocgo_call(268, &a, NULL_STREAM);
+	return rocgo_call(267, &a, NULL_STREAM);
 }
 
 status hipMemcpyDtoA(uintptr_t a0, size_t a1, uintptr_t a2, size_t a3) {
 	struct { uintptr_t a0; size_t a1; uintptr_t a2; size_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(269, &a, NULL_STREAM);
+	return rocgo_call(268, &a, NULL_STREAM);
 }
 
 status hipMemcpyDtoD(uintptr_t a0, uintptr_t a1, size_t a2) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; } a = {a0, a1, a2};
-	return rocgo_call(270, &a, NULL_STREAM);
+	return rocgo_call(269, &a, NULL_STREAM);
 }
 
 status hipMemcpyDtoDAsync(uintptr_t a0, uintptr_t a1, size_t a2, uintptr_t a3) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; uintptr_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(271, &a, NULL_STREAM);
+	return rocgo_call(270, &a, NULL_STREAM);
 }
 
 status hipMemcpyDtoH(uintptr_t a0, uintptr_t a1, size_t a2) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; } a = {a0, a1, a2};
-	return rocgo_call(272, &a, NULL_STREAM);
+	return rocgo_call(271, &a, NULL_STREAM);
 }
 
 status hipMemcpyDtoHAsync(uintptr_t a0, uintptr_t a1, size_t a2, uintptr_t a3) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; uintptr_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(273, &a, NULL_STREAM);
+	return rocgo_call(272, &a, NULL_STREAM);
 }
 
 status hipMemcpyFromArray(uintptr_t a0, uintptr_t a1, size_t a2, size_t a3, size_t a4, uint32_t a5) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; size_t a3; size_t a4; uint32_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(274, &a, NULL_STREAM);
+	return rocgo_call(273, &a, NULL_STREAM);
 }
 
 status hipMemcpyFromArray_spt(uintptr_t a0, uintptr_t a1, size_t a2, size_t a3, size_t a4, uint32_t a5) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; size_t a3; size_t a4; uint32_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(274, &a, THREAD_STREAM);
+	return rocgo_call(273, &a, THREAD_STREAM);
 }
 
 status hipMemcpyFromSymbol(uintptr_t a0, uintptr_t a1, size_t a2, size_t a3, uint32_t a4) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; size_t a3; uint32_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(275, &a, NULL_STREAM);
+	return rocgo_call(274, &a, NULL_STREAM);
 }
 
 status hipMemcpyFromSymbolAsync(uintptr_t a0, uintptr_t a1, size_t a2, size_t a3, uint32_t a4, uintptr_t a5) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; size_t a3; uint32_t a4; uintptr_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(276, &a, NULL_STREAM);
+	return rocgo_call(275, &a, NULL_STREAM);
 }
 
 status hipMemcpyFromSymbolAsync_spt(uintptr_t a0, uintptr_t a1, size_t a2, size_t a3, uint32_t a4, uintptr_t a5) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; size_t a3; uint32_t a4; uintptr_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(276, &a, THREAD_STREAM);
+	return rocgo_call(275, &a, THREAD_STREAM);
 }
 
 status hipMemcpyFromSymbol_spt(uintptr_t a0, uintptr_t a1, size_t a2, size_t a3, uint32_t a4) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; size_t a3; uint32_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(275, &a, THREAD_STREAM);
+	return rocgo_call(274, &a, THREAD_STREAM);
 }
 
 status hipMemcpyHtoA(uintptr_t a0, size_t a1, uintptr_t a2, size_t a3) {
 	struct { uintptr_t a0; size_t a1; uintptr_t a2; size_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(269, &a, NULL_STREAM);
+	return rocgo_call(268, &a, NULL_STREAM);
 }
 
 status hipMemcpyHtoAAsync(uintptr_t a0, size_t a1, uintptr_t a2, size_t a3, uintptr_t a4) {
 	struct { uintptr_t a0; size_t a1; uintptr_t a2; size_t a3; uintptr_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(277, &a, NULL_STREAM);
+	return rocgo_call(276, &a, NULL_STREAM);
 }
 
 status hipMemcpyHtoD(uintptr_t a0, uintptr_t a1, size_t a2) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; } a = {a0, a1, a2};
-	return rocgo_call(278, &a, NULL_STREAM);
+	return rocgo_call(277, &a, NULL_STREAM);
 }
 
 status hipMemcpyHtoDAsync(uintptr_t a0, uintptr_t a1, size_t a2, uintptr_t a3) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; uintptr_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(279, &a, NULL_STREAM);
+	return rocgo_call(278, &a, NULL_STREAM);
 }
 
 status hipMemcpyParam2D(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(68, &a, NULL_STREAM);
+	return rocgo_call(67, &a, NULL_STREAM);
 }
 
 status hipMemcpyParam2DAsync(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(280, &a, NULL_STREAM);
+	return rocgo_call(279, &a, NULL_STREAM);
 }
 
 status hipMemcpyPeer(uintptr_t a0, int32_t a1, uintptr_t a2, int32_t a3, size_t a4) {
 	struct { uintptr_t a0; int32_t a1; uintptr_t a2; int32_t a3; size_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(281, &a, NULL_STREAM);
+	return rocgo_call(280, &a, NULL_STREAM);
 }
 
 status hipMemcpyPeerAsync(uintptr_t a0, int32_t a1, uintptr_t a2, int32_t a3, size_t a4, uintptr_t a5) {
 	struct { uintptr_t a0; int32_t a1; uintptr_t a2; int32_t a3; size_t a4; uintptr_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(282, &a, NULL_STREAM);
+	return rocgo_call(281, &a, NULL_STREAM);
 }
 
 status hipMemcpyToArray(uintptr_t a0, size_t a1, size_t a2, uintptr_t a3, size_t a4, uint32_t a5) {
 	struct { uintptr_t a0; size_t a1; size_t a2; uintptr_t a3; size_t a4; uint32_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(283, &a, NULL_STREAM);
+	return rocgo_call(282, &a, NULL_STREAM);
 }
 
 status hipMemcpyToSymbol(uintptr_t a0, uintptr_t a1, size_t a2, size_t a3, uint32_t a4) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; size_t a3; uint32_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(284, &a, NULL_STREAM);
+	return rocgo_call(283, &a, NULL_STREAM);
 }
 
 status hipMemcpyToSymbolAsync(uintptr_t a0, uintptr_t a1, size_t a2, size_t a3, uint32_t a4, uintptr_t a5) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; size_t a3; uint32_t a4; uintptr_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(285, &a, NULL_STREAM);
+	return rocgo_call(284, &a, NULL_STREAM);
 }
 
 status hipMemcpyToSymbolAsync_spt(uintptr_t a0, uintptr_t a1, size_t a2, size_t a3, uint32_t a4, uintptr_t a5) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; size_t a3; uint32_t a4; uintptr_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(285, &a, THREAD_STREAM);
+	return rocgo_call(284, &a, THREAD_STREAM);
 }
 
 status hipMemcpyToSymbol_spt(uintptr_t a0, uintptr_t a1, size_t a2, size_t a3, uint32_t a4) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; size_t a3; uint32_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(284, &a, THREAD_STREAM);
+	return rocgo_call(283, &a, THREAD_STREAM);
 }
 
 status hipMemcpyWithStream(uintptr_t a0, uintptr_t a1, size_t a2, uint32_t a3, uintptr_t a4) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; uint32_t a3; uintptr_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(286, &a, NULL_STREAM);
+	return rocgo_call(285, &a, NULL_STREAM);
 }
 
 status hipMemcpy_spt(uintptr_t a0, uintptr_t a1, size_t a2, uint32_t a3) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; uint32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(251, &a, THREAD_STREAM);
+	return rocgo_call(250, &a, THREAD_STREAM);
 }
 
 status hipMemset(uintptr_t a0, uint8_t a1, size_t a2) {
 	struct { uintptr_t a0; uint8_t a1; size_t a2; } a = {a0, a1, a2};
-	return rocgo_call(287, &a, NULL_STREAM);
+	return rocgo_call(286, &a, NULL_STREAM);
 }
 
 status hipMemset2D(uintptr_t a0, size_t a1, uint8_t a2, size_t a3, size_t a4) {
 	struct { uintptr_t a0; size_t a1; uint8_t a2; size_t a3; size_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(288, &a, NULL_STREAM);
+	return rocgo_call(287, &a, NULL_STREAM);
 }
 
 status hipMemset2DAsync(uintptr_t a0, size_t a1, uint8_t a2, size_t a3, size_t a4, uintptr_t a5) {
 	struct { uintptr_t a0; size_t a1; uint8_t a2; size_t a3; size_t a4; uintptr_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(289, &a, NULL_STREAM);
+	return rocgo_call(288, &a, NULL_STREAM);
 }
 
 status hipMemset2DAsync_spt(uintptr_t a0, size_t a1, uint8_t a2, size_t a3, size_t a4, uintptr_t a5) {
 	struct { uintptr_t a0; size_t a1; uint8_t a2; size_t a3; size_t a4; uintptr_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(289, &a, THREAD_STREAM);
+	return rocgo_call(288, &a, THREAD_STREAM);
 }
 
 status hipMemset2D_spt(uintptr_t a0, size_t a1, uint8_t a2, size_t a3, size_t a4) {
 	struct { uintptr_t a0; size_t a1; uint8_t a2; size_t a3; size_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(288, &a, THREAD_STREAM);
+	return rocgo_call(287, &a, THREAD_STREAM);
 }
 
 status hipMemset3D(pitched_pointer a0, uint8_t a1, extent a2) {
 	struct { pitched_pointer a0; uint8_t a1; extent a2; } a = {a0, a1, a2};
-	return rocgo_call(290, &a, NULL_STREAM);
+	return rocgo_call(289, &a, NULL_STREAM);
 }
 
 status hipMemset3DAsync(pitched_pointer a0, uint8_t a1, extent a2, uintptr_t a3) {
 	struct { pitched_pointer a0; uint8_t a1; extent a2; uintptr_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(291, &a, NULL_STREAM);
+	return rocgo_call(290, &a, NULL_STREAM);
 }
 
 status hipMemset3DAsync_spt(pitched_pointer a0, uint8_t a1, extent a2, uintptr_t a3) {
 	struct { pitched_pointer a0; uint8_t a1; extent a2; uintptr_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(291, &a, THREAD_STREAM);
+	return rocgo_call(290, &a, THREAD_STREAM);
 }
 
 status hipMemset3D_spt(pitched_pointer a0, uint8_t a1, extent a2) {
 	struct { pitched_pointer a0; uint8_t a1; extent a2; } a = {a0, a1, a2};
-	return rocgo_call(290, &a, THREAD_STREAM);
+	return rocgo_call(289, &a, THREAD_STREAM);
 }
 
 status hipMemsetAsync(uintptr_t a0, uint8_t a1, size_t a2, uintptr_t a3) {
 	struct { uintptr_t a0; uint8_t a1; size_t a2; uintptr_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(292, &a, NULL_STREAM);
+	return rocgo_call(291, &a, NULL_STREAM);
 }
 
 status hipMemsetAsync_spt(uintptr_t a0, uint8_t a1, size_t a2, uintptr_t a3) {
 	struct { uintptr_t a0; uint8_t a1; size_t a2; uintptr_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(292, &a, THREAD_STREAM);
+	return rocgo_call(291, &a, THREAD_STREAM);
 }
 
 status hipMemsetD16(uintptr_t a0, uint16_t a1, size_t a2) {
 	struct { uintptr_t a0; uint16_t a1; size_t a2; } a = {a0, a1, a2};
-	return rocgo_call(293, &a, NULL_STREAM);
+	return rocgo_call(292, &a, NULL_STREAM);
 }
 
 status hipMemsetD16Async(uintptr_t a0, uint16_t a1, size_t a2, uintptr_t a3) {
 	struct { uintptr_t a0; uint16_t a1; size_t a2; uintptr_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(294, &a, NULL_STREAM);
+	return rocgo_call(293, &a, NULL_STREAM);
 }
 
 status hipMemsetD2D16(uintptr_t a0, size_t a1, uint16_t a2, size_t a3, size_t a4) {
 	struct { uintptr_t a0; size_t a1; uint16_t a2; size_t a3; size_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(295, &a, NULL_STREAM);
+	return rocgo_call(294, &a, NULL_STREAM);
 }
 
 status hipMemsetD2D16Async(uintptr_t a0, size_t a1, uint16_t a2, size_t a3, size_t a4, uintptr_t a5) {
 	struct { uintptr_t a0; size_t a1; uint16_t a2; size_t a3; size_t a4; uintptr_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(296, &a, NULL_STREAM);
+	return rocgo_call(295, &a, NULL_STREAM);
 }
 
 status hipMemsetD2D32(uintptr_t a0, size_t a1, uint32_t a2, size_t a3, size_t a4) {
 	struct { uintptr_t a0; size_t a1; uint32_t a2; size_t a3; size_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(297, &a, NULL_STREAM);
+	return rocgo_call(296, &a, NULL_STREAM);
 }
 
 status hipMemsetD2D32Async(uintptr_t a0, size_t a1, uint32_t a2, size_t a3, size_t a4, uintptr_t a5) {
 	struct { uintptr_t a0; size_t a1; uint32_t a2; size_t a3; size_t a4; uintptr_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(298, &a, NULL_STREAM);
+	return rocgo_call(297, &a, NULL_STREAM);
 }
 
 status hipMemsetD2D8(uintptr_t a0, size_t a1, uint8_t a2, size_t a3, size_t a4) {
 	struct { uintptr_t a0; size_t a1; uint8_t a2; size_t a3; size_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(288, &a, NULL_STREAM);
+	return rocgo_call(287, &a, NULL_STREAM);
 }
 
 status hipMemsetD2D8Async(uintptr_t a0, size_t a1, uint8_t a2, size_t a3, size_t a4, uintptr_t a5) {
 	struct { uintptr_t a0; size_t a1; uint8_t a2; size_t a3; size_t a4; uintptr_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(289, &a, NULL_STREAM);
+	return rocgo_call(288, &a, NULL_STREAM);
 }
 
 status hipMemsetD32(uintptr_t a0, uint32_t a1, size_t a2) {
 	struct { uintptr_t a0; uint32_t a1; size_t a2; } a = {a0, a1, a2};
-	return rocgo_call(299, &a, NULL_STREAM);
+	return rocgo_call(298, &a, NULL_STREAM);
 }
 
 status hipMemsetD32Async(uintptr_t a0, uint32_t a1, size_t a2, uintptr_t a3) {
 	struct { uintptr_t a0; uint32_t a1; size_t a2; uintptr_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(300, &a, NULL_STREAM);
+	return rocgo_call(299, &a, NULL_STREAM);
 }
 
 status hipMemsetD8(uintptr_t a0, uint8_t a1, size_t a2) {
 	struct { uintptr_t a0; uint8_t a1; size_t a2; } a = {a0, a1, a2};
-	return rocgo_call(287, &a, NULL_STREAM);
+	return rocgo_call(286, &a, NULL_STREAM);
 }
 
 status hipMemsetD8Async(uintptr_t a0, uint8_t a1, size_t a2, uintptr_t a3) {
 	struct { uintptr_t a0; uint8_t a1; size_t a2; uintptr_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(292, &a, NULL_STREAM);
+	return rocgo_call(291, &a, NULL_STREAM);
 }
 
 status hipMemset_spt(uintptr_t a0, uint8_t a1, size_t a2) {
 	struct { uintptr_t a0; uint8_t a1; size_t a2; } a = {a0, a1, a2};
-	return rocgo_call(287, &a, THREAD_STREAM);
+	return rocgo_call(286, &a, THREAD_STREAM);
 }
 
 status hipMipmappedArrayCreate(void) {
@@ -1897,17 +1887,17 @@ status hipMipmappedArrayGetLevel(void) { return note_result(rocgo_front_state(),
 
 status hipModuleGetFunction(void *a0, uintptr_t a1, void *a2) {
 	struct { void *a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(301, &a, NULL_STREAM);
+	return rocgo_call(300, &a, NULL_STREAM);
 }
 
 status hipModuleGetFunctionCount(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(302, &a, NULL_STREAM);
+	return rocgo_call(301, &a, NULL_STREAM);
 }
 
 status hipModuleGetGlobal(void *a0, void *a1, uintptr_t a2, void *a3) {
 	struct { void *a0; void *a1; uintptr_t a2; void *a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(303, &a, NULL_STREAM);
+	return rocgo_call(302, &a, NULL_STREAM);
 }
 
 status hipModuleGetTexRef(void) {
@@ -1917,97 +1907,97 @@ status hipModuleGetTexRef(void) {
 
 status hipModuleLaunchCooperativeKernel(uintptr_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t a4, uint32_t a5, uint32_t a6, uint32_t a7, uintptr_t a8, void *a9) {
 	struct { uintptr_t a0; uint32_t a1; uint32_t a2; uint32_t a3; uint32_t a4; uint32_t a5; uint32_t a6; uint32_t a7; uintptr_t a8; void *a9; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8, a9};
-	return rocgo_call(304, &a, NULL_STREAM);
+	return rocgo_call(303, &a, NULL_STREAM);
 }
 
 status hipModuleLaunchCooperativeKernelMultiDevice(void *a0, int32_t a1, uint32_t a2) {
 	struct { void *a0; int32_t a1; uint32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(305, &a, NULL_STREAM);
+	return rocgo_call(304, &a, NULL_STREAM);
 }
 
 status hipModuleLaunchKernel(uintptr_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t a4, uint32_t a5, uint32_t a6, uint32_t a7, uintptr_t a8, void *a9, void *a10) {
 	struct { uintptr_t a0; uint32_t a1; uint32_t a2; uint32_t a3; uint32_t a4; uint32_t a5; uint32_t a6; uint32_t a7; uintptr_t a8; void *a9; void *a10; } a = {a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10};
-	return rocgo_call(306, &a, NULL_STREAM);
+	return rocgo_call(305, &a, NULL_STREAM);
 }
 
 status hipModuleLoad(void *a0, void *a1) {
 	struct { void *a0; void *a1; } a = {a0, a1};
-	return rocgo_call(307, &a, NULL_STREAM);
+	return rocgo_call(306, &a, NULL_STREAM);
 }
 
 status hipModuleLoadData(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(308, &a, NULL_STREAM);
+	return rocgo_call(307, &a, NULL_STREAM);
 }
 
 status hipModuleLoadDataEx(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(308, &a, NULL_STREAM);
+	return rocgo_call(307, &a, NULL_STREAM);
 }
 
 status hipModuleLoadFatBinary(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(308, &a, NULL_STREAM);
+	return rocgo_call(307, &a, NULL_STREAM);
 }
 
 status hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(void *a0, uintptr_t a1, int32_t a2, size_t a3) {
 	struct { void *a0; uintptr_t a1; int32_t a2; size_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(309, &a, NULL_STREAM);
+	return rocgo_call(308, &a, NULL_STREAM);
 }
 
 status hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(void *a0, uintptr_t a1, int32_t a2, size_t a3, uint32_t a4) {
 	struct { void *a0; uintptr_t a1; int32_t a2; size_t a3; uint32_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(310, &a, NULL_STREAM);
+	return rocgo_call(309, &a, NULL_STREAM);
 }
 
 status hipModuleOccupancyMaxPotentialBlockSize(void *a0, void *a1, uintptr_t a2, size_t a3, int32_t a4) {
 	struct { void *a0; void *a1; uintptr_t a2; size_t a3; int32_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(311, &a, NULL_STREAM);
+	return rocgo_call(310, &a, NULL_STREAM);
 }
 
 status hipModuleOccupancyMaxPotentialBlockSizeWithFlags(void *a0, void *a1, uintptr_t a2, size_t a3, int32_t a4, uint32_t a5) {
 	struct { void *a0; void *a1; uintptr_t a2; size_t a3; int32_t a4; uint32_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(312, &a, NULL_STREAM);
+	return rocgo_call(311, &a, NULL_STREAM);
 }
 
 status hipModuleUnload(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(313, &a, NULL_STREAM);
+	return rocgo_call(312, &a, NULL_STREAM);
 }
 
 status hipOccupancyAvailableDynamicSMemPerBlock(void *a0, uintptr_t a1, int32_t a2, int32_t a3) {
 	struct { void *a0; uintptr_t a1; int32_t a2; int32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(314, &a, NULL_STREAM);
+	return rocgo_call(313, &a, NULL_STREAM);
 }
 
 status hipOccupancyMaxActiveBlocksPerMultiprocessor(void *a0, uintptr_t a1, int32_t a2, size_t a3) {
 	struct { void *a0; uintptr_t a1; int32_t a2; size_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(309, &a, NULL_STREAM);
+	return rocgo_call(308, &a, NULL_STREAM);
 }
 
 status hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(void *a0, uintptr_t a1, int32_t a2, size_t a3, uint32_t a4) {
 	struct { void *a0; uintptr_t a1; int32_t a2; size_t a3; uint32_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(310, &a, NULL_STREAM);
+	return rocgo_call(309, &a, NULL_STREAM);
 }
 
 status hipOccupancyMaxPotentialBlockSize(void *a0, void *a1, uintptr_t a2, size_t a3, int32_t a4) {
 	struct { void *a0; void *a1; uintptr_t a2; size_t a3; int32_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(311, &a, NULL_STREAM);
+	return rocgo_call(310, &a, NULL_STREAM);
 }
 
 status hipPointerGetAttribute(uintptr_t a0, uint32_t a1, uintptr_t a2) {
 	struct { uintptr_t a0; uint32_t a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(315, &a, NULL_STREAM);
+	return rocgo_call(314, &a, NULL_STREAM);
 }
 
 status hipPointerGetAttributes(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(316, &a, NULL_STREAM);
+	return rocgo_call(315, &a, NULL_STREAM);
 }
 
 status hipPointerSetAttribute(uintptr_t a0, uint32_t a1, uintptr_t a2) {
 	struct { uintptr_t a0; uint32_t a1; uintptr_t a2; } a = {a0, a1, a2};
-	return rocgo_call(317, &a, NULL_STREAM);
+	return rocgo_call(316, &a, NULL_STREAM);
 }
 
 status hipProfilerStart(void) {
@@ -2022,17 +2012,17 @@ status hipProfilerStop(void) {
 
 status __hipRegisterFunction(uintptr_t a0, uintptr_t a1, void *a2, void *a3) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; void *a3; } a = {a0, a1, a2, a3};
-	return rocgo_call_later(318, &a, sizeof a);
+	return rocgo_call_later(317, &a, sizeof a);
 }
 
 status __hipRegisterSurface(uintptr_t a0, uintptr_t a1, void *a2) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call_later(319, &a, sizeof a);
+	return rocgo_call_later(318, &a, sizeof a);
 }
 
 status __hipRegisterTexture(uintptr_t a0, uintptr_t a1, void *a2) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call_later(319, &a, sizeof a);
+	return rocgo_call_later(318, &a, sizeof a);
 }
 
 status hipRegisterTracerCallback(void) {
@@ -2042,254 +2032,254 @@ status hipRegisterTracerCallback(void) {
 
 status __hipRegisterVar(uintptr_t a0, uintptr_t a1, void *a2) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call_later(319, &a, sizeof a);
+	return rocgo_call_later(318, &a, sizeof a);
 }
 
 status hipRuntimeGetVersion(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(320, &a, NULL_STREAM);
+	return rocgo_call(319, &a, NULL_STREAM);
 }
 
 status hipSetDevice(int32_t a0) {
 	struct { int32_t a0; } a = {a0};
-	return rocgo_call(321, &a, NULL_STREAM);
+	return rocgo_call(320, &a, NULL_STREAM);
 }
 
 status hipSetDeviceFlags(uint32_t a0) {
 	struct { uint32_t a0; } a = {a0};
-	return rocgo_call(322, &a, NULL_STREAM);
+	return rocgo_call(321, &a, NULL_STREAM);
 }
 
 status hipSetValidDevices(void *a0, int32_t a1) {
 	struct { void *a0; int32_t a1; } a = {a0, a1};
-	return rocgo_call(323, &a, NULL_STREAM);
+	return rocgo_call(322, &a, NULL_STREAM);
 }
 
 status hipSetupArgument(uintptr_t a0, size_t a1, size_t a2) {
 	struct { uintptr_t a0; size_t a1; size_t a2; } a = {a0, a1, a2};
-	return rocgo_call(324, &a, NULL_STREAM);
+	return rocgo_call(323, &a, NULL_STREAM);
 }
 
 status hipSignalExternalSemaphoresAsync(void) { return note_result(rocgo_front_state(), INVALID_VALUE); }
 
 status hipStreamAddCallback(uintptr_t a0, uintptr_t a1, uintptr_t a2, uint32_t a3) {
 	struct { uintptr_t a0; uintptr_t a1; uintptr_t a2; uint32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(325, &a, NULL_STREAM);
+	return rocgo_call(324, &a, NULL_STREAM);
 }
 
 status hipStreamAddCallback_spt(uintptr_t a0, uintptr_t a1, uintptr_t a2, uint32_t a3) {
 	struct { uintptr_t a0; uintptr_t a1; uintptr_t a2; uint32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(325, &a, THREAD_STREAM);
+	return rocgo_call(324, &a, THREAD_STREAM);
 }
 
 status hipStreamAttachMemAsync(uintptr_t a0, uintptr_t a1, size_t a2, uint32_t a3) {
 	struct { uintptr_t a0; uintptr_t a1; size_t a2; uint32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(326, &a, NULL_STREAM);
+	return rocgo_call(325, &a, NULL_STREAM);
 }
 
 status hipStreamBatchMemOp(uintptr_t a0, uint32_t a1, void *a2, uint32_t a3) {
 	struct { uintptr_t a0; uint32_t a1; void *a2; uint32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(327, &a, NULL_STREAM);
+	return rocgo_call(326, &a, NULL_STREAM);
 }
 
 status hipStreamBeginCapture(uintptr_t a0, uint32_t a1) {
 	struct { uintptr_t a0; uint32_t a1; } a = {a0, a1};
-	return rocgo_call(328, &a, NULL_STREAM);
+	return rocgo_call(327, &a, NULL_STREAM);
 }
 
 status hipStreamBeginCaptureToGraph(uintptr_t a0, uintptr_t a1, void *a2, uintptr_t a3, size_t a4, uint32_t a5) {
 	struct { uintptr_t a0; uintptr_t a1; void *a2; uintptr_t a3; size_t a4; uint32_t a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(329, &a, NULL_STREAM);
+	return rocgo_call(328, &a, NULL_STREAM);
 }
 
 status hipStreamBeginCapture_spt(uintptr_t a0, uint32_t a1) {
 	struct { uintptr_t a0; uint32_t a1; } a = {a0, a1};
-	return rocgo_call(328, &a, THREAD_STREAM);
+	return rocgo_call(327, &a, THREAD_STREAM);
 }
 
 status hipStreamCopyAttributes(uintptr_t a0, uintptr_t a1) {
 	struct { uintptr_t a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(330, &a, NULL_STREAM);
+	return rocgo_call(329, &a, NULL_STREAM);
 }
 
 status hipStreamCreate(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(331, &a, NULL_STREAM);
+	return rocgo_call(330, &a, NULL_STREAM);
 }
 
 status hipStreamCreateWithFlags(void *a0, uint32_t a1) {
 	struct { void *a0; uint32_t a1; } a = {a0, a1};
-	return rocgo_call(332, &a, NULL_STREAM);
+	return rocgo_call(331, &a, NULL_STREAM);
 }
 
 status hipStreamCreateWithPriority(void *a0, uint32_t a1, int32_t a2) {
 	struct { void *a0; uint32_t a1; int32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(333, &a, NULL_STREAM);
+	return rocgo_call(332, &a, NULL_STREAM);
 }
 
 status hipStreamDestroy(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(334, &a, NULL_STREAM);
+	return rocgo_call(333, &a, NULL_STREAM);
 }
 
 status hipStreamEndCapture(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(335, &a, NULL_STREAM);
+	return rocgo_call(334, &a, NULL_STREAM);
 }
 
 status hipStreamEndCapture_spt(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(335, &a, THREAD_STREAM);
+	return rocgo_call(334, &a, THREAD_STREAM);
 }
 
 status hipStreamGetAttribute(uintptr_t a0, uint32_t a1, void *a2) {
 	struct { uintptr_t a0; uint32_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(336, &a, NULL_STREAM);
+	return rocgo_call(335, &a, NULL_STREAM);
 }
 
 status hipStreamGetCaptureInfo(uintptr_t a0, void *a1, void *a2) {
 	struct { uintptr_t a0; void *a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(337, &a, NULL_STREAM);
+	return rocgo_call(336, &a, NULL_STREAM);
 }
 
 status hipStreamGetCaptureInfo_spt(uintptr_t a0, void *a1, void *a2) {
 	struct { uintptr_t a0; void *a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(337, &a, THREAD_STREAM);
+	return rocgo_call(336, &a, THREAD_STREAM);
 }
 
 status hipStreamGetCaptureInfo_v2(uintptr_t a0, void *a1, void *a2, void *a3, void *a4, void *a5) {
 	struct { uintptr_t a0; void *a1; void *a2; void *a3; void *a4; void *a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(338, &a, NULL_STREAM);
+	return rocgo_call(337, &a, NULL_STREAM);
 }
 
 status hipStreamGetCaptureInfo_v2_spt(uintptr_t a0, void *a1, void *a2, void *a3, void *a4, void *a5) {
 	struct { uintptr_t a0; void *a1; void *a2; void *a3; void *a4; void *a5; } a = {a0, a1, a2, a3, a4, a5};
-	return rocgo_call(338, &a, THREAD_STREAM);
+	return rocgo_call(337, &a, THREAD_STREAM);
 }
 
 status hipStreamGetDevice(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(339, &a, NULL_STREAM);
+	return rocgo_call(338, &a, NULL_STREAM);
 }
 
 status hipStreamGetFlags(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(340, &a, NULL_STREAM);
+	return rocgo_call(339, &a, NULL_STREAM);
 }
 
 status hipStreamGetFlags_spt(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(340, &a, THREAD_STREAM);
+	return rocgo_call(339, &a, THREAD_STREAM);
 }
 
 status hipStreamGetId(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(341, &a, NULL_STREAM);
+	return rocgo_call(340, &a, NULL_STREAM);
 }
 
 status hipStreamGetPriority(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(342, &a, NULL_STREAM);
+	return rocgo_call(341, &a, NULL_STREAM);
 }
 
 status hipStreamGetPriority_spt(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(342, &a, THREAD_STREAM);
+	return rocgo_call(341, &a, THREAD_STREAM);
 }
 
 status hipStreamIsCapturing(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(343, &a, NULL_STREAM);
+	return rocgo_call(342, &a, NULL_STREAM);
 }
 
 status hipStreamIsCapturing_spt(uintptr_t a0, void *a1) {
 	struct { uintptr_t a0; void *a1; } a = {a0, a1};
-	return rocgo_call(343, &a, THREAD_STREAM);
+	return rocgo_call(342, &a, THREAD_STREAM);
 }
 
 status hipStreamQuery(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(344, &a, NULL_STREAM);
+	return rocgo_call(343, &a, NULL_STREAM);
 }
 
 status hipStreamQuery_spt(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(344, &a, THREAD_STREAM);
+	return rocgo_call(343, &a, THREAD_STREAM);
 }
 
 status hipStreamSetAttribute(uintptr_t a0, uint32_t a1, void *a2) {
 	struct { uintptr_t a0; uint32_t a1; void *a2; } a = {a0, a1, a2};
-	return rocgo_call(345, &a, NULL_STREAM);
+	return rocgo_call(344, &a, NULL_STREAM);
 }
 
 status hipStreamSynchronize(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(346, &a, NULL_STREAM);
+	return rocgo_call(345, &a, NULL_STREAM);
 }
 
 status hipStreamSynchronize_spt(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(346, &a, THREAD_STREAM);
+	return rocgo_call(345, &a, THREAD_STREAM);
 }
 
 status hipStreamUpdateCaptureDependencies(uintptr_t a0, void *a1, size_t a2, uint32_t a3) {
 	struct { uintptr_t a0; void *a1; size_t a2; uint32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(347, &a, NULL_STREAM);
+	return rocgo_call(346, &a, NULL_STREAM);
 }
 
 status hipStreamWaitEvent(uintptr_t a0, uintptr_t a1, uint32_t a2) {
 	struct { uintptr_t a0; uintptr_t a1; uint32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(348, &a, NULL_STREAM);
+	return rocgo_call(347, &a, NULL_STREAM);
 }
 
 status hipStreamWaitEvent_spt(uintptr_t a0, uintptr_t a1, uint32_t a2) {
 	struct { uintptr_t a0; uintptr_t a1; uint32_t a2; } a = {a0, a1, a2};
-	return rocgo_call(348, &a, THREAD_STREAM);
+	return rocgo_call(347, &a, THREAD_STREAM);
 }
 
 status hipStreamWaitValue32(uintptr_t a0, uintptr_t a1, uint32_t a2, uint32_t a3, uint32_t a4) {
 	struct { uintptr_t a0; uintptr_t a1; uint32_t a2; uint32_t a3; uint32_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(349, &a, NULL_STREAM);
+	return rocgo_call(348, &a, NULL_STREAM);
 }
 
 status hipStreamWaitValue64(uintptr_t a0, uintptr_t a1, uint64_t a2, uint32_t a3, uint64_t a4) {
 	struct { uintptr_t a0; uintptr_t a1; uint64_t a2; uint32_t a3; uint64_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(350, &a, NULL_STREAM);
+	return rocgo_call(349, &a, NULL_STREAM);
 }
 
 status hipStreamWriteValue32(uintptr_t a0, uintptr_t a1, uint32_t a2, uint32_t a3) {
 	struct { uintptr_t a0; uintptr_t a1; uint32_t a2; uint32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(351, &a, NULL_STREAM);
+	return rocgo_call(350, &a, NULL_STREAM);
 }
 
 status hipStreamWriteValue64(uintptr_t a0, uintptr_t a1, uint64_t a2, uint32_t a3) {
 	struct { uintptr_t a0; uintptr_t a1; uint64_t a2; uint32_t a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(352, &a, NULL_STREAM);
+	return rocgo_call(351, &a, NULL_STREAM);
 }
 
 status hipTexObjectCreate(void *a0, void *a1, void *a2, void *a3) {
 	struct { void *a0; void *a1; void *a2; void *a3; } a = {a0, a1, a2, a3};
-	return rocgo_call(353, &a, NULL_STREAM);
+	return rocgo_call(352, &a, NULL_STREAM);
 }
 
 status hipTexObjectDestroy(uintptr_t a0) {
 	struct { uintptr_t a0; } a = {a0};
-	return rocgo_call(26, &a, NULL_STREAM);
+	return rocgo_call(25, &a, NULL_STREAM);
 }
 
 status hipTexObjectGetResourceDesc(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(354, &a, NULL_STREAM);
+	return rocgo_call(353, &a, NULL_STREAM);
 }
 
 status hipTexObjectGetResourceViewDesc(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(103, &a, NULL_STREAM);
+	return rocgo_call(102, &a, NULL_STREAM);
 }
 
 status hipTexObjectGetTextureDesc(void *a0, uintptr_t a1) {
 	struct { void *a0; uintptr_t a1; } a = {a0, a1};
-	return rocgo_call(355, &a, NULL_STREAM);
+	return rocgo_call(354, &a, NULL_STREAM);
 }
 
 status hipTexRefGetAddress(void) {
@@ -2419,7 +2409,7 @@ status hipTexRefSetMipmappedArray(void) {
 
 status hipThreadExchangeStreamCaptureMode(void *a0) {
 	struct { void *a0; } a = {a0};
-	return rocgo_call(356, &a, NULL_STREAM);
+	return rocgo_call(355, &a, NULL_STREAM);
 }
 
 status hipUnbindTexture(void) {
@@ -2429,23 +2419,28 @@ status hipUnbindTexture(void) {
 
 status hipUserObjectCreate(void *a0, uintptr_t a1, uintptr_t a2, uint32_t a3, uint32_t a4) {
 	struct { void *a0; uintptr_t a1; uintptr_t a2; uint32_t a3; uint32_t a4; } a = {a0, a1, a2, a3, a4};
-	return rocgo_call(357, &a, NULL_STREAM);
+	return rocgo_call(356, &a, NULL_STREAM);
 }
 
 status hipUserObjectRelease(uintptr_t a0, uint32_t a1) {
 	struct { uintptr_t a0; uint32_t a1; } a = {a0, a1};
-	return rocgo_call(358, &a, NULL_STREAM);
+	return rocgo_call(357, &a, NULL_STREAM);
 }
 
 status hipUserObjectRetain(uintptr_t a0, uint32_t a1) {
 	struct { uintptr_t a0; uint32_t a1; } a = {a0, a1};
-	return rocgo_call(359, &a, NULL_STREAM);
+	return rocgo_call(358, &a, NULL_STREAM);
 }
 
 status hipWaitExternalSemaphoresAsync(void) { return note_result(rocgo_front_state(), INVALID_VALUE); }
 
 status rocgoEndThread(void) {
-	return rocgo_call(360, NULL, NULL_STREAM);
+	return rocgo_call(359, NULL, NULL_STREAM);
+}
+
+status rocgoLaunchConfigured(uintptr_t a0, dim3 a1, dim3 a2, size_t a3, uintptr_t a4) {
+	struct { uintptr_t a0; dim3 a1; dim3 a2; size_t a3; uintptr_t a4; } a = {a0, a1, a2, a3, a4};
+	return rocgo_call(360, &a, NULL_STREAM);
 }
 
 status rocgoKernelName(void *a0, uintptr_t a1) {

@@ -22,7 +22,7 @@ static status take(status *place) {
 	return taken;
 }
 
-status hipPeekAtLastError(void) { return *last_error(); }
+status hipPeekAtLastError(void) { return rocgo_front_state()->last_result = *last_error(); }
 
 status hipGetLastError(void) { return take(last_error()); }
 
@@ -45,6 +45,16 @@ status __hipPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes, 
 	*shared_bytes = top.shared_bytes;
 	*stream = top.stream;
 	return note_result(state, result);
+}
+
+status hipConfigureCall(dim3 grid, dim3 block, size_t shared_bytes, uintptr_t stream) {
+	return __hipPushCallConfiguration(grid, block, shared_bytes, stream);
+}
+
+status hipLaunchByPtr(uintptr_t stub) {
+	configuration c;
+	status result = __hipPopCallConfiguration(&c.grid, &c.block, &c.shared_bytes, &c.stream);
+	return result == SUCCESS ? rocgoLaunchConfigured(stub, c.grid, c.block, c.shared_bytes, c.stream) : result;
 }
 
 uintptr_t __hipRegisterFatBinary(const wrapper *w) {

@@ -104,6 +104,7 @@ HIDDEN status refuse(const char *name, bool *told);
 HIDDEN status rocgoRegisterFatBinary(uintptr_t handle, uintptr_t wrapper, uint32_t is_packed);
 HIDDEN status rocgoRegisterManagedVar(uintptr_t handle, uintptr_t memory, void *name, size_t size);
 HIDDEN status rocgoUnregisterFatBinary(uintptr_t handle);
+HIDDEN status rocgoLaunchConfigured(uintptr_t stub, dim3 grid, dim3 block, size_t shared_bytes, uintptr_t stream);
 HIDDEN status rocgoKernelName(void *name, uintptr_t function);
 HIDDEN status rocgoEndThread(void);
 

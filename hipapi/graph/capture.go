@@ -53,6 +53,7 @@ type capture struct {
 	// A borrowed graph is the program's, and added has the nodes that the capture has given it.
 	borrowed bool
 	added    []*Node
+	dropped  []*Node   // what its first stream waited for before it was given another tail
 	streams  []*Stream // the first began it; nil once ended
 	failure  error     // what has invalidated it
 	arenas   map[*Pool]*arena
@@ -173,7 +174,7 @@ func (cs *Captures) End(s *Stream, by Thread) (*Graph, error) {
 		return nil, refuse(ErrCaptureUnmatched, "the capture began on another stream, and must end there")
 	}
 	err := cmp.Or(s.Device.Queues.GPU().Err(), p.fault(), p.invalidated())
-	if err == nil && !p.allPrecede(p.tail) {
+	if err == nil && !p.allPrecede(slices.Concat(p.tail, p.dropped)) {
 		err = refuse(ErrCaptureUnjoined, "a stream that joined the capture has work that the first never waited for")
 	}
 	cs.dissolve(p.capture)

@@ -76,6 +76,9 @@ func (cs *Captures) SetTail(s *Stream, nodes []*Node) error {
 			return refuse(ErrInvalid, "a node is nil or of another graph")
 		}
 		old := p.dependencies()
+		if p.streams[0] == s {
+			p.dropped = append(p.dropped, old...)
+		}
 		p.tail, p.sorted = slices.Clone(nodes), 0
 		for _, n := range p.dependencies() {
 			if len(old) > 0 && old[0] == n {

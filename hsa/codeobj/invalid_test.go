@@ -46,7 +46,7 @@ func TestInvalidObjects(t *testing.T) {
 	}{
 		{"64-bit little-endian", func(d *draft) { d.header.Ident[elf.EI_CLASS] = 1 }},
 		{"not for amdhsa", func(d *draft) { d.header.Ident[elf.EI_OSABI] = 65 }},
-		{"version 3 is not supported", func(d *draft) { d.header.Ident[elf.EI_ABIVERSION] = 1 }},
+		{"version 2 is not supported", func(d *draft) { d.header.Ident[elf.EI_ABIVERSION] = 0 }},
 		{"version 7 is not supported", func(d *draft) { d.header.Ident[elf.EI_ABIVERSION] = 5 }},
 		{"has not been linked", func(d *draft) { d.header.Type = uint16(elf.ET_REL) }},
 		{"lacks its generic version", func(d *draft) { d.header.Flags = 0x54 }},

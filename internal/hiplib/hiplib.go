@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	corePackage = "github.com/rocgo/rocgo/cmd/libamdhip64"
+	// Package is the library's source.
+	Package = "github.com/rocgo/rocgo/cmd/libamdhip64"
 	// Core is the file with the runtime, which those with AMD's names find beside themselves.
 	Core = "librocgo-hip.so"
 	// Link is the name by which linkers and AMD's libhiprtc look for HIP. It leads to the newest version.
@@ -26,6 +27,18 @@ var Majors = []int{6, 7}
 
 // Name returns AMD's name for the file of a version.
 func Name(major int) string { return fmt.Sprintf("%s.%d", Link, major) }
+
+// Newest returns the name to which [Link] leads.
+func Newest() string { return Name(slices.Max(Majors)) }
+
+// Files returns the names of all but the link.
+func Files() []string {
+	names := []string{Core}
+	for _, major := range Majors {
+		names = append(names, Name(major))
+	}
+	return names
+}
 
 // Build writes the files to a folder, which it makes if need be. Each replaces any older one in one
 // step, so running programs are not disturbed. The variables are added to those of the compilers.
@@ -45,11 +58,7 @@ func Build(ctx context.Context, dir string, variables ...string) error {
 	if err := b.build(ctx); err != nil {
 		return err
 	}
-	names := []string{Core, Link}
-	for _, major := range Majors {
-		names = append(names, Name(major))
-	}
-	for _, name := range names {
+	for _, name := range append(Files(), Link) {
 		err = errors.Join(err, os.Rename(filepath.Join(work, name), filepath.Join(dir, name)))
 	}
 	return err
@@ -71,7 +80,7 @@ func (b builder) run(ctx context.Context, dir string, command ...string) (string
 }
 
 func (b builder) build(ctx context.Context) error {
-	source, err := b.run(ctx, "", "go", "list", "-f", "{{.Dir}}", corePackage)
+	source, err := b.run(ctx, "", "go", "list", "-f", "{{.Dir}}", Package)
 	if err != nil {
 		return fmt.Errorf("the working folder must be in rocgo's repository, or in a module that requires it: %w", err)
 	}
@@ -85,7 +94,7 @@ func (b builder) build(ctx context.Context) error {
 	}
 	// The linker runs in the package's folder or another, so the script's path must be whole.
 	flags := fmt.Sprintf("-ldflags=-extldflags '-Wl,-soname,%s \"-Wl,--version-script=%s\"'", Core, filepath.Join(source, "core.map"))
-	if _, err := b.run(ctx, "", "go", "build", "-buildmode=c-shared", flags, "-o", filepath.Join(b.work, Core), corePackage); err != nil {
+	if _, err := b.run(ctx, "", "go", "build", "-buildmode=c-shared", flags, "-o", filepath.Join(b.work, Core), Package); err != nil {
 		return err
 	}
 	for _, major := range Majors {
@@ -98,5 +107,5 @@ func (b builder) build(ctx context.Context) error {
 			return err
 		}
 	}
-	return os.Symlink(Name(slices.Max(Majors)), filepath.Join(b.work, Link))
+	return os.Symlink(Newest(), filepath.Join(b.work, Link))
 }

@@ -10,9 +10,10 @@ import (
 
 // A file is a member of an archive.
 type file struct {
-	name string
-	mode int64
-	data []byte
+	name   string
+	mode   int64
+	data   []byte
+	linkTo string // for a symbolic link
 }
 
 // pack returns a .tar.gz of one directory. It records no owner and no real time.
@@ -24,6 +25,9 @@ func pack(dir string, files []file) ([]byte, error) {
 	stamp := time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 	for _, f := range files {
 		header := &tar.Header{Name: dir + "/" + f.name, Mode: f.mode, Size: int64(len(f.data)), ModTime: stamp}
+		if f.linkTo != "" {
+			header.Typeflag, header.Linkname = tar.TypeSymlink, f.linkTo
+		}
 		if err := archive.WriteHeader(header); err != nil {
 			return nil, err
 		}

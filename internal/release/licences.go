@@ -25,34 +25,34 @@ type linkedPackage struct {
 }
 
 // licences returns rocgo's licence, and those of all else that is linked into the program.
-func licences(arch string) (own, others []byte, err error) {
-	listing, err := runGo(arch, "list", "-deps", "-json=Dir,Root,Module", program)
+func licences(program string, variables []string) ([]file, error) {
+	listing, err := runGo(variables, "list", "-deps", "-json=Dir,Root,Module", program)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	var ownRoot string
 	paths := map[string]string{} // by heading
 	for decoder := json.NewDecoder(bytes.NewReader(listing)); decoder.More(); {
 		var pkg linkedPackage
 		if err := decoder.Decode(&pkg); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		if pkg.Module != nil && pkg.Module.Main {
 			ownRoot = pkg.Root
 		} else if err := pkg.findLicences(paths); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	others = []byte("hipinfo contains the following software, under the following terms.\n")
+	others := []byte(filepath.Base(program) + " contains the following software, under the following terms.\n")
 	for _, heading := range slices.Sorted(maps.Keys(paths)) {
 		text, err := os.ReadFile(paths[heading])
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		others = fmt.Appendf(others, "\n==== %s\n\n%s\n", heading, bytes.TrimSpace(text))
 	}
-	own, err = os.ReadFile(filepath.Join(ownRoot, "LICENSE"))
-	return own, others, err
+	own, err := os.ReadFile(filepath.Join(ownRoot, "LICENSE"))
+	return []file{{name: "LICENSE", mode: 0o644, data: own}, {name: "THIRD_PARTY_NOTICES", mode: 0o644, data: others}}, err
 }
 
 // findLicences looks in every directory from the package's up to the root, since a

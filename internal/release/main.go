@@ -1,23 +1,30 @@
-// Release builds the archives of hipinfo, and their checksums.
+// Release builds the archives of hipinfo and of the C library, and their checksums.
 //
 //	go run ./internal/release [-o DIR] VERSION
 //
-// The same source, VERSION and version of Go give the same bytes on every machine.
+// The same source, VERSION and version of Go give the same bytes on every machine. The C library is
+// for this machine's processor alone, and also depends on its C compiler.
 package main
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"slices"
 	"strings"
+
+	"github.com/rocgo/rocgo/internal/hiplib"
 )
 
-const program = "github.com/rocgo/rocgo/cmd/hipinfo"
+const hipinfo = "github.com/rocgo/rocgo/cmd/hipinfo"
 
 var (
 	architectures = []string{"amd64", "arm64"}
@@ -41,14 +48,19 @@ func release(dir, version string) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	var sums []byte
+	archives := map[string][]file{}
+	var err error
 	for _, arch := range architectures {
-		files, err := contents(arch, version)
-		if err != nil {
+		if archives[fmt.Sprintf("hipinfo-%s-linux-%s", version, arch)], err = contents(arch, version); err != nil {
 			return err
 		}
-		name := fmt.Sprintf("hipinfo-%s-linux-%s", version, arch)
-		archive, err := pack(name, files)
+	}
+	if archives[fmt.Sprintf("hiplib-%s-linux-%s", version, runtime.GOARCH)], err = libraryContents(); err != nil {
+		return err
+	}
+	var sums []byte
+	for _, name := range slices.Sorted(maps.Keys(archives)) {
+		archive, err := pack(name, archives[name])
 		if err != nil {
 			return err
 		}
@@ -65,8 +77,26 @@ func contents(arch, version string) ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
-	own, others, err := licences(arch)
-	return []file{{"LICENSE", 0o644, own}, {"THIRD_PARTY_NOTICES", 0o644, others}, {"hipinfo", 0o755, binary}}, err
+	files, err := licences(hipinfo, settings(arch))
+	return append(files, file{name: "hipinfo", mode: 0o755, data: binary}), err
+}
+
+func libraryContents() ([]file, error) {
+	dir, err := os.MkdirTemp("", "release")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	variables := append(settings(runtime.GOARCH), "CGO_ENABLED=1")
+	if err := hiplib.Build(context.Background(), dir, variables...); err != nil {
+		return nil, err
+	}
+	files, err := licences(hiplib.Package, variables)
+	for _, name := range hiplib.Files() {
+		data, readErr := os.ReadFile(filepath.Join(dir, name))
+		files, err = append(files, file{name: name, mode: 0o755, data: data}), errors.Join(err, readErr)
+	}
+	return append(files, file{name: hiplib.Link, mode: 0o777, linkTo: hiplib.Newest()}), err
 }
 
 func build(arch, version string) ([]byte, error) {
@@ -76,17 +106,21 @@ func build(arch, version string) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	binary := filepath.Join(dir, "hipinfo")
-	if _, err := runGo(arch, "build", "-ldflags=-s -X main.releaseVersion="+version, "-o", binary, program); err != nil {
+	if _, err := runGo(settings(arch), "build", "-ldflags=-s -X main.releaseVersion="+version, "-o", binary, hipinfo); err != nil {
 		return nil, err
 	}
 	return os.ReadFile(binary)
 }
 
-// runGo overrides the settings by which builds differ between machines.
-func runGo(arch string, args ...string) ([]byte, error) {
+// settings overrides those by which builds differ between machines.
+func settings(arch string) []string {
+	return []string{"GOOS=linux", "GOARCH=" + arch, "GOAMD64=v1", "GOARM64=v8.0", "CGO_ENABLED=0",
+		"GOFLAGS=-trimpath -buildvcs=false", "GOWORK=off", "GOFIPS140=off", "GOEXPERIMENT="}
+}
+
+func runGo(variables []string, args ...string) ([]byte, error) {
 	cmd := exec.Command("go", args...)
-	cmd.Env = append(os.Environ(), "GOOS=linux", "GOARCH="+arch, "GOAMD64=v1", "GOARM64=v8.0", "CGO_ENABLED=0",
-		"GOFLAGS=-trimpath -buildvcs=false", "GOWORK=off", "GOFIPS140=off", "GOEXPERIMENT=")
+	cmd.Env = append(os.Environ(), variables...)
 	output, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		err = fmt.Errorf("go %s: %w\n%s", strings.Join(args, " "), err, exit.Stderr)

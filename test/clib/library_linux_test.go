@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/rocgo/rocgo/internal/gpucc"
+	"github.com/rocgo/rocgo/internal/hiplib"
 	"github.com/rocgo/rocgo/internal/testenv"
 	"github.com/rocgo/rocgo/test/internal/cprogram"
 )
@@ -62,17 +63,30 @@ func TestLongIREEsSymbolsAreExported(t *testing.T) {
 	}
 }
 
-func TestLongSymbolVersionsAreAMDs(t *testing.T) {
-	amd, table := exports(t, filepath.Join(cprogram.AMDDir(t), soname)), read(t, "../../cmd/libamdhip64/functions.txt")
-	for name, version := range exports(t, library(t)) {
-		if version == "" || amd[name] != version {
-			t.Errorf("%s has the version %q, and AMD's %q", name, version, amd[name])
+func TestLongSymbolsAreAMDs(t *testing.T) {
+	eachVersion(t, func(t *testing.T, major int) {
+		ours := exports(t, filepath.Join(ourDir(t), hiplib.Name(major)))
+		amd := exports(t, filepath.Join(amdRuntimeOf(t, major).dir, hiplib.Name(major)))
+		for name, version := range amd {
+			if ours[name] != version {
+				t.Errorf("%s has the version %q, and AMD's %q", name, ours[name], version)
+			}
+		}
+		if len(amd) < 400 {
+			t.Errorf("AMD's has only %d functions", len(amd))
+		}
+	})
+	both := exports(t, library(t))
+	for name, version := range exports(t, filepath.Join(ourDir(t), soname)) {
+		if both[name] != version && !strings.HasPrefix(name, "hiprtc") {
+			t.Errorf("go build gives %s the version %q, and cmd/hiplib %q", name, both[name], version)
 		}
 	}
-	for name, version := range amd {
-		if strings.HasPrefix(strings.TrimLeft(name, "_"), "hip") && !strings.HasPrefix(name, "hiprtc") && !strings.Contains(table, "\n"+name+" "+version) {
-			t.Errorf("the table lacks %s %s", name, version)
-		}
+}
+
+func TestFewFunctionsAreRefused(t *testing.T) {
+	if n := strings.Count(read(t, "../../cmd/libamdhip64/functions.txt"), " refused\n"); n > 60 {
+		t.Errorf("%d functions are refused", n)
 	}
 }
 

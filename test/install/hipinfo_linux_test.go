@@ -3,12 +3,14 @@ package install
 import (
 	"debug/buildinfo"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/rocgo/rocgo/internal/hiplib"
 	"github.com/rocgo/rocgo/internal/testenv"
 	"github.com/rocgo/rocgo/test/internal/outside"
 )
@@ -51,7 +53,7 @@ func TestLongReleaseArchives(t *testing.T) {
 			}
 			dist.Run(t, "tar -xzf "+name+".tar.gz")
 			requireStatic(t, filepath.Join(dist.Dir, name, "hipinfo"))
-			checkLicences(t, filepath.Join(dist.Dir, name))
+			checkLicences(t, filepath.Join(dist.Dir, name), "hipinfo")
 			command := name + "/hipinfo"
 			if arch != runtime.GOARCH {
 				command = testenv.Tool(t, emulator, "qemu-user-static") + " " + command
@@ -59,6 +61,19 @@ func TestLongReleaseArchives(t *testing.T) {
 			checkHipinfo(t, dist, command, arch)
 		})
 	}
+
+	t.Run("C library", func(t *testing.T) {
+		name := "hiplib-" + outside.Version + "-linux-" + runtime.GOARCH
+		dist.Run(t, "tar -xzf "+name+".tar.gz")
+		checkLicences(t, filepath.Join(dist.Dir, name), hiplib.Core)
+		const script = `import ctypes; v = ctypes.c_int(); ctypes.CDLL("%s").hipRuntimeGetVersion(ctypes.byref(v)); print(v.value // 10**7)`
+		for file, want := range map[string]string{hiplib.Name(6): "6", hiplib.Name(7): "7", hiplib.Link: "7"} {
+			command := fmt.Sprintf("ROCGO_DRIVER=sim://gfx90a LD_LIBRARY_PATH=%s %s -c '"+script+"'", name, testenv.Tool(t, "python3", "python3"), file)
+			if got := strings.TrimSpace(dist.Run(t, command)); got != want {
+				t.Errorf("%s is of version %s", file, got)
+			}
+		}
+	})
 
 	t.Run("reproducible", func(t *testing.T) {
 		elsewhere := outside.Copy(t).With("TZ=Asia/Tokyo", "GOARM64=v9.0", "GOFLAGS=-trimpath -tags=netgo")
@@ -70,14 +85,14 @@ func TestLongReleaseArchives(t *testing.T) {
 }
 
 // checkLicences takes the list of modules from the program itself.
-func checkLicences(t *testing.T, dir string) {
+func checkLicences(t *testing.T, dir, program string) {
 	t.Helper()
 	if string(must(os.ReadFile(filepath.Join(dir, "LICENSE")))) != string(must(os.ReadFile(filepath.Join(testenv.Root(t), "LICENSE")))) {
 		t.Error("LICENSE is not the project's")
 	}
 	notices := string(must(os.ReadFile(filepath.Join(dir, "THIRD_PARTY_NOTICES"))))
 	want := []string{"==== Go: LICENSE", "The Go Authors", "zstd/internal/xxhash/LICENSE.txt"}
-	for _, module := range must(buildinfo.ReadFile(filepath.Join(dir, "hipinfo"))).Deps {
+	for _, module := range must(buildinfo.ReadFile(filepath.Join(dir, program))).Deps {
 		want = append(want, "==== "+module.Path+" "+module.Version+": ")
 	}
 	for _, text := range want {

@@ -69,7 +69,7 @@ func destroyedKit(t *testing.T, r *rig.Rig) kit {
 			continue
 		}
 		for _, name := range []string{"Destroy", "Free", "Release", "Unload"} {
-			if method := handle.MethodByName(name); method.IsValid() {
+			if method := handle.MethodByName(name); method.IsValid() && method.Type().NumIn() < 2 {
 				must(t, call(method, arguments(method.Type(), k)))
 			}
 		}

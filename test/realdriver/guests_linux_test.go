@@ -20,7 +20,7 @@ type job struct {
 
 const (
 	// sampleOfTests has the tests of test/ that ask the most of the driver.
-	sampleOfTests = `'^Test(Saxpy|Peer|Registered|Managed|VirtualMemory|DMABuf|TwoProcesses|PageFault|Traps|Reopen|KernelPrints|Unbuilt|HostcallsWithout|Scratch|EveryKind)'`
+	sampleOfTests = `'^Test(Saxpy|Peer|Registered|Managed|VirtualMemory|DMABuf|TwoProcesses|PageFault|Traps|Reopen|KernelPrints|UnknownService|HostcallsWithout|Scratch|EveryKind|Cooperative|EventAndPool|PhysicalMemory)'`
 
 	// earnedSkips are the reasons for which a test may skip on any guest.
 	earnedSkips = `simulator|a long test|another test runs|too small|no captures|needs a gfx942|needs a (host without|driver before)`
@@ -56,12 +56,12 @@ func TestLongGuests(t *testing.T) {
 		{flags: "-kernel 6.12", skips: noSVM, always: []job{linked, crashes, drift, resets}, inAll: []job{whole, machines, model}},
 		{flags: "-kernel 6.1", skips: noSVM + tooOld, always: []job{quick, crashes, drift, resets}, inAll: []job{full, whole, machines, model}},
 		{flags: "-kernel new", always: []job{quick, crashes, drift, resets}, inAll: []job{linked, whole, machines, model}},
-		{flags: "-kernel new -evict 2s", variables: "HSA_XNACK=1", always: []job{sample}, inAll: []job{linked, whole}},
+		{flags: "-kernel new", variables: "HSA_XNACK=1", always: []job{sample}, inAll: []job{linked, whole}},
+		{flags: "-kernel 6.12 -evict 2s", skips: noSVM, always: []job{sample}, inAll: []job{linked, whole}},
 		{
 			flags: "-kernel 6.12 -target gfx1030 -bar small -atomics off", skips: noSVM + "|no PCIe atomics|no xGMI link",
 			always: []job{quick, sample}, inAll: []job{full, drift, whole},
 		},
-		{flags: "-kernel new", variables: "HSA_XNACK=1", inAll: []job{whole}},
 		{flags: "-kernel 6.1 -evict 2s", skips: noSVM + tooOld, inAll: []job{whole}},
 		{flags: "-kernel 6.1 -target gfx1030", skips: noSVM + tooOld + "|no xGMI link", inAll: []job{full, drift, whole}},
 	} {
@@ -81,7 +81,11 @@ func (g guest) run(t *testing.T, gpuvm string, jobs []job) {
 	for i, j := range jobs {
 		fmt.Fprintf(&script, "(%s) >%s/%d 2>&1; echo \"status $?\" >>%[2]s/%[3]d\n", j.command, dir, i)
 	}
-	cmd := exec.CommandContext(t.Context(), gpuvm, append(strings.Fields(g.flags), "-gpus", "2", "-timeout", "2h", "sh", "-c", script.String())...)
+	timeout := "10m"
+	if testenv.Exhaustive() {
+		timeout = "2h"
+	}
+	cmd := exec.CommandContext(t.Context(), gpuvm, append(strings.Fields(g.flags), "-gpus", "2", "-timeout", timeout, "sh", "-c", script.String())...)
 	// Without the caller's variables, none of ROCm's or of the tests' own changes what runs.
 	cmd.Dir, cmd.Env = testenv.Root(t), strings.Fields(g.variables)
 	for _, name := range []string{"PATH", "HOME", "TMPDIR", "XDG_CACHE_HOME"} {

@@ -7,7 +7,6 @@ extern "C" {
 __device__ int printf(const char *, ...);
 __device__ u64 __ockl_fprintf_stderr_begin();
 __device__ u64 __ockl_fprintf_append_string_n(u64 message, const char *text, u64 size, u32 last);
-__device__ u64 __ockl_dm_alloc(u64 size);
 }
 
 KERNEL conversions(const char *text, int *result) {
@@ -26,5 +25,3 @@ KERNEL check(int ok) {
   __ockl_fprintf_append_string_n(__ockl_fprintf_stderr_begin(), message, sizeof message, 1);
   __builtin_trap();
 }
-
-KERNEL allocate(u64 size, u64 *result) { *result = __ockl_dm_alloc(size); }

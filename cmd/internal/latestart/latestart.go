@@ -19,13 +19,15 @@ import "C"
 //export rocgoGrowStack
 func rocgoGrowStack() { withLargeFrame(false) }
 
+// The compiler would move one variable of that size to the heap.
+//
 //go:noinline
 func withLargeFrame(touch bool) {
 	if touch {
-		var frame [768 << 10]byte
-		use(frame[:])
+		var a, b, c, d, e, f, g, h [96 << 10]byte
+		use(a[:], b[:], c[:], d[:], e[:], f[:], g[:], h[:])
 	}
 }
 
 //go:noinline
-func use([]byte) {}
+func use(...[]byte) {}

@@ -108,7 +108,6 @@ func TestBadRequests(t *testing.T) {
 		reason string
 		spoil  func(*wave)
 	}{
-		{errors.ErrUnsupported, "malloc", func(w *wave) { w.post(serviceMemory, 0, nil) }},
 		{errors.ErrUnsupported, "service 99", func(w *wave) { w.post(99, 0, nil) }},
 		{ErrDamaged, "never began", func(w *wave) { w.post(servicePrintf, 5<<descriptorIDShift, nil) }},
 		{ErrDamaged, "does not end", func(w *wave) { w.header(1).Store64(headerNext, testPackets) }},

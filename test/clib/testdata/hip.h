@@ -1,5 +1,5 @@
-// As much of HIP's interface as the rows use. AMD's library, which runs the same
-// program, is the judge of these declarations.
+// As much of HIP's interface as the programs here use. AMD's library, which runs the same
+// rows, is the judge of these declarations.
 
 #include <stddef.h>
 #include <stdint.h>
@@ -62,6 +62,9 @@ typedef struct {
 	hipExtent extent;
 } driver_copy_3d;
 
+typedef struct { int type; void *target; hipChannelFormatDesc format; size_t width, height, pitch; } hipResourceDesc;
+typedef struct { int address[3], filter, read, srgb; float border[4]; int normalized; char rest[20]; } hipTextureDesc;
+
 #define AT(offset, field) struct { char before_##offset[offset]; field; }
 
 typedef union {
@@ -90,11 +93,13 @@ const char *hipGetErrorName(int), *hipGetErrorString(int);
 int hipArrayCreate(ptr, ptr);
 int hipArrayGetDescriptor(ptr, ptr);
 int hipArrayGetInfo(ptr, ptr, ptr, ptr);
+int hipCreateTextureObject(ptr, ptr, ptr, ptr);
 int hipCtxGetCurrent(ptr);
 int hipCtxPopCurrent(ptr);
 int hipCtxPushCurrent(ptr);
 int hipCtxSetCurrent(ptr);
 int hipCtxSynchronize(void);
+int hipDestroyTextureObject(ptr);
 int hipDeviceCanAccessPeer(ptr, int, int);
 int hipDeviceDisablePeerAccess(int);
 int hipDeviceEnablePeerAccess(int, uint);
@@ -109,6 +114,7 @@ int hipDeviceGetPCIBusId(ptr, int, int);
 int hipDeviceGetStreamPriorityRange(ptr, ptr);
 int hipDevicePrimaryCtxRetain(ptr, int);
 int hipDeviceReset(void);
+int hipDeviceSetLimit(uint, size_t);
 int hipDeviceSetMemPool(int, ptr);
 int hipDeviceSynchronize(void);
 int hipDriverGetVersion(ptr);
@@ -138,6 +144,7 @@ int hipGetDeviceProperties(ptr, int);
 int hipGetDevicePropertiesR0600(ptr, int);
 int hipGetLastError(void);
 int hipGetProcAddress(ptr, ptr, int, uint64_t, ptr);
+int hipGetTextureObjectTextureDesc(ptr, ptr);
 int hipGraphAddChildGraphNode(ptr, ptr, ptr, size_t, ptr);
 int hipGraphAddDependencies(ptr, ptr, ptr, size_t);
 int hipGraphAddEmptyNode(ptr, ptr, ptr, size_t);
@@ -170,8 +177,12 @@ int hipGraphMemcpyNodeSetParams1D(ptr, ptr, ptr, size_t, uint);
 int hipGraphMemsetNodeGetParams(ptr, ptr);
 int hipGraphNodeFindInClone(ptr, ptr, ptr);
 int hipGraphNodeGetDependentNodes(ptr, ptr, ptr);
+int hipGraphNodeGetEnabled(ptr, ptr, ptr);
 int hipGraphNodeGetType(ptr, ptr);
+int hipGraphNodeSetEnabled(ptr, ptr, uint);
 int hipGraphRemoveDependencies(ptr, ptr, ptr, size_t);
+int hipGraphRetainUserObject(ptr, ptr, uint, uint);
+int hipHostAlloc(ptr, size_t, uint);
 int hipHostFree(ptr);
 int hipHostGetDevicePointer(ptr, ptr, uint);
 int hipHostGetFlags(ptr, ptr);
@@ -199,10 +210,12 @@ int hipMemAddressReserve(ptr, size_t, size_t, ptr, uint64_t);
 int hipMemAdvise(ptr, size_t, uint, int);
 int hipMemAllocPitch(ptr, ptr, size_t, size_t, uint);
 int hipMemCreate(ptr, size_t, ptr, uint64_t);
+int hipMemExportToShareableHandle(ptr, ptr, uint, uint64_t);
 int hipMemGetAccess(ptr, ptr, ptr);
 int hipMemGetAddressRange(ptr, ptr, ptr);
 int hipMemGetAllocationGranularity(ptr, ptr, uint);
 int hipMemGetInfo(ptr, ptr);
+int hipMemImportFromShareableHandle(ptr, ptr, uint);
 int hipMemMap(ptr, size_t, size_t, ptr, uint64_t);
 int hipMemPoolCreate(ptr, ptr);
 int hipMemPoolDestroy(ptr);
@@ -242,6 +255,7 @@ int hipModuleLoadDataEx(ptr, ptr, uint, ptr, ptr);
 int hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(ptr, ptr, int, size_t);
 int hipModuleOccupancyMaxPotentialBlockSize(ptr, ptr, ptr, size_t, int);
 int hipModuleUnload(ptr);
+int hipPeekAtLastError(void);
 int hipPointerGetAttribute(ptr, uint, ptr);
 int hipPointerGetAttributes(ptr, ptr);
 int hipRuntimeGetVersion(ptr);
@@ -249,6 +263,7 @@ int hipSetDevice(int);
 int hipSetDeviceFlags(uint);
 int hipStreamAddCallback(ptr, ptr, ptr, uint);
 int hipStreamBeginCapture(ptr, uint);
+int hipStreamBeginCaptureToGraph(ptr, ptr, ptr, ptr, size_t, uint);
 int hipStreamCreate(ptr);
 int hipStreamCreateWithFlags(ptr, uint);
 int hipStreamCreateWithPriority(ptr, uint, int);
@@ -267,3 +282,5 @@ int hipStreamWaitEvent(ptr, ptr, uint);
 int hipStreamWaitValue32(ptr, ptr, uint, uint, uint);
 int hipStreamWriteValue32(ptr, ptr, uint, uint);
 int hipThreadExchangeStreamCaptureMode(ptr);
+int hipUserObjectCreate(ptr, ptr, ptr, uint, uint);
+int hipUserObjectRelease(ptr, uint);

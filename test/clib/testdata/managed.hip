@@ -9,7 +9,7 @@ struct dim3 {
 extern "C" {
 int __hipPushCallConfiguration(dim3, dim3, size_t = 0, void * = nullptr);
 int hipLaunchKernel(const void *, dim3, dim3, void **, size_t, void *);
-int hipDeviceSynchronize();
+int hipDeviceSynchronize(), hipDeviceReset();
 }
 
 __attribute__((managed)) int total = 40;
@@ -18,6 +18,7 @@ __attribute__((global)) void add(int n) { total += n; }
 
 int main() {
 	total++;
+	hipDeviceReset(); // which spares it
 	add<<<1, 1>>>(1);
 	int result = hipDeviceSynchronize();
 	printf("%d\n", total);

@@ -1,16 +1,8 @@
 // Runs one row of the tables: rows NUMBER DIRECTORY. The directory has the code
 // objects. It prints what the row shows, each call that fails, and the last result.
 
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+#include "helpers.h"
 
-#include "hip.h"
-
-#define MiB (1ul << 20)
 #define show(x) printf("%s=%ld\n", #x, (long)(x))
 #define show_at(i, x) printf("%s@%d=%ld\n", #x, i, (long)(x))
 #define show_text(x) printf("%s=\"%s\"\n", #x, x)
@@ -21,7 +13,7 @@
 #define attribute(out, number) (hipDeviceGetAttribute)(out, number, 0)
 
 static _Alignas(4096) char host[8 * MiB];
-static char text[64], *image, *bundle, *foreign_elf, *foreign_fatbin;
+static char text[64], *bundle, *foreign_elf, *foreign_fatbin;
 static void *p, *q, *s, *s2, *e, *e2, *g, *g2, *x, *a, *b, *m, *f, *f2, *h, *ctx, *pool, *array;
 static size_t n, n2;
 static uint64_t u64, id;
@@ -40,53 +32,13 @@ static hipKernelNodeParams launch = {.block = {1, 1, 1}, .grid = {1, 1, 1}};
 static hipMemPoolProps pool_props = {1, 0, 1, 0}, vmm_props = {1, 0, 1, 0};
 static int vmm_access[3] = {1, 0, 3};
 
-// must checks a call of a helper's own.
-static void must(int result) {
-	if (result == 0) return;
-	printf("a helper got %s\n", hipGetErrorName(result));
-	_exit(1);
-}
-
-static void *kernel(char *name) {
-	static void *module;
-	void *function;
-	if (!module) must(hipModuleLoadData(&module, image));
-	must(hipModuleGetFunction(&function, module, name));
-	return function;
-}
-
-static atomic_int *gate, released, callbacks;
-
-// busy launches a kernel that runs until it is released.
-static void busy(void *stream) {
-	must(hipHostMalloc(&gate, sizeof *gate, hipHostMallocCoherent));
-	*gate = 0;
-	must(hipModuleLaunchKernel(kernel("rig_gate"), 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&gate}, NULL));
-}
-
-static void release(void) {
-	released = 1;
-	*gate = 1;
-}
-
-static int waited(void) { return released; }
-
-static void *sleep_and_release(void *milliseconds) {
-	usleep((size_t)milliseconds * 1000);
-	release();
-	return NULL;
-}
-
-static void release_after(size_t milliseconds) {
-	pthread_t thread;
-	must(pthread_create(&thread, NULL, sleep_and_release, (void *)milliseconds));
-}
-
 // The first is for a call that should wait, and the second for one that should not.
 // So a slow machine cannot make either fail.
 static void release_later(void) { release_after(300); }
 
 static void release_much_later(void) { release_after(40000); }
+
+static atomic_int callbacks;
 
 static void count_call(void *data) { callbacks++; }
 
@@ -117,6 +69,23 @@ static uint sum(void *memory, size_t size) {
 	return total;
 }
 
+// sampled returns a checksum of what a kernel reads from a texture of 8 by 4 floats. They are in
+// ordinary memory, since the simulator lacks the tiling of AMD's arrays.
+static uint sampled(int address, int linear, int normalized) {
+	float texels[4][64], width = normalized ? 1 : 8;
+	void *texture, *out;
+	for (int k = 0; k < 32; k++) texels[k / 8][k % 8] = k * k;
+	must(hipMalloc(&p, sizeof texels));
+	must(hipMemcpy(p, texels, sizeof texels, H2D));
+	hipTextureDesc sampling = {{address, address, address}, linear, .normalized = normalized};
+	must(hipCreateTextureObject(&texture, &(hipResourceDesc){3, p, float1, 8, 4, sizeof *texels}, &sampling, NULL));
+	must(hipMalloc(&out, 256));
+	must(hipModuleLaunchKernel(kernel("rig_sample"), 1, 1, 1, 64, 1, 1, 0, NULL, (void *[]){&texture, &out, &width}, NULL));
+	uint total = sum(out, 256);
+	must(hipDestroyTextureObject(texture));
+	return total;
+}
+
 static int among(int value, const int *list) {
 	for (; *list >= 0; list++)
 		if (*list == value) return 1;
@@ -126,16 +95,14 @@ static int among(int value, const int *list) {
 // These have the attributes, and the offsets in the two structs of properties, that the
 // manual lists as different.
 static int attribute_differs(int number) {
-	return among(number, (int[]){0, 4, 10, 11, 25, 41, 42, 70, 71, 72, 76, 91, 10005, 10006, 10007, 10008, 10009, 10010, 10016, -1});
+	return among(number, (int[]){0, 4, 42, 70, 10005, 10006, 10016, -1}) || (HIP_MAJOR == 6 && among(number, (int[]){25, 72, 76, 92, 10018, 10019, -1}));
 }
 
 static int property_differs(int offset) {
-	return among(offset, (int[]){304, 412, 416, 484, 488, 492, 496, 500, 580, 604, 620, 640, 648, 684, 688, 692, 712, 760, 768, -1}) || (offset >= 1432 && offset < 1464);
+	return among(offset, (int[]){412, 580, 604, 620, 684, 1432, 1436, 1440, 1444, -1}) || (HIP_MAJOR == 6 && among(offset, (int[]){436, 440, 444, 640, 648, 712, -1}));
 }
 
-static int legacy_property_differs(int offset) {
-	return among(offset, (int[]){272, 392, 656, 660, 664, 696, 700, 704, 708, 740, 748, 752, 756, 760, -1});
-}
+static int legacy_property_differs(int offset) { return among(offset, (int[]){392, 696, 700, 704, 708, 740, -1}); }
 
 static const char *last_call;
 static int last_result;
@@ -144,14 +111,6 @@ static int traced(const char *call, int result) {
 	if (last_result) printf("%s: %s\n", last_call, hipGetErrorName(last_result));
 	last_call = call;
 	return last_result = result;
-}
-
-static char *load(const char *directory, const char *name) {
-	char path[4096], *bytes = calloc(1, MiB);
-	snprintf(path, sizeof path, "%s/%s", directory, name);
-	FILE *file = fopen(path, "rb");
-	must(!file || fread(bytes, 1, MiB, file) == 0 || fclose(file));
-	return bytes;
 }
 
 int main(int argc, char **argv) {

@@ -36,8 +36,8 @@ func (t *thread) hipMalloc3DArray(out *handle, f *channelFormat, e extent, flags
 	if err := t.refuseInCapture(); err != nil {
 		return err
 	}
-	const cubemap = 4
-	if flags&cubemap != 0 {
+	const cubemap, known = 4, 0xf
+	if flags&cubemap != 0 || flags&^known != 0 && t.is7() {
 		return errInvalidValue // as in HIP
 	}
 	info := hipapi.ArrayInfo{
@@ -215,6 +215,9 @@ func (t *thread) hipMemcpyHtoA(dst handle, x int, src address, size int) error {
 }
 
 func (t *thread) hipMemcpyAtoH(dst address, src handle, x, size int) error {
+	if _, rows, _ := rowsOf(src, size); rows > 1 {
+		return errInvalidValue
+	}
 	return t.hipMemcpyFromArray(dst, src, x, 0, size, eitherWay)
 }
 

@@ -28,7 +28,11 @@ func (t *thread) hipMemcpyWithStream(dst, src address, size int, kind copyKind, 
 
 func (t *thread) hipMemcpyAsync(dst, src address, size int, kind copyKind, h handle) error {
 	return t.on(h, func(s *stream) error {
-		return s.MemcpyAsync(s.device.pointer(dst, size), s.device.pointer(src, size), size, kind.hint())
+		to, from := s.device.pointer(dst, size), s.device.pointer(src, size)
+		if _, isOrdinary := from.(hipapi.HostPtr); isOrdinary && t.is7() {
+			return s.MemcpyDetached(to, from, size, kind.hint())
+		}
+		return s.MemcpyAsync(to, from, size, kind.hint())
 	})
 }
 

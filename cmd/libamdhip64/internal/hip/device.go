@@ -192,16 +192,15 @@ const (
 	limitStack = iota
 	limitPrintfFIFO
 	limitHeap
-
-	// Programs for HIP 7 count on this for every limit up to the last.
-	lastLimit7 = 0x1002
 )
 
+// Programs count on HIP's codes, for which a limit is signed.
 func (t *thread) unknownLimit(limit uint32) error {
-	if limit == limitPrintfFIFO || t.is7() && limit <= lastLimit7 {
-		return errUnsupportedLimit
+	const last7 = 0x1002
+	if int32(limit) > last7 || int32(limit) > limitHeap && !t.is7() {
+		return errInvalidValue
 	}
-	return errInvalidValue
+	return errUnsupportedLimit
 }
 
 func (t *thread) hipDeviceGetLimit(value *int, limit uint32) error {

@@ -115,17 +115,7 @@ var entries = [...]entry{
 		}
 		return t.hipChooseDeviceR0600(a.a0, a.a1)
 	}},
-	11: {"hipConfigureCall", false, func(t *thread, p unsafe.Pointer) error {
-		a := (*struct {
-			a0 dim3
-			a1 dim3
-			a2 int
-			a3 handle
-		})(p)
-		t.hipConfigureCall(a.a0, a.a1, a.a2, a.a3)
-		return nil
-	}},
-	12: {"hipCreateSurfaceObject", false, func(t *thread, p unsafe.Pointer) error {
+	11: {"hipCreateSurfaceObject", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 *resource
@@ -135,7 +125,7 @@ var entries = [...]entry{
 		}
 		return t.hipCreateSurfaceObject(a.a0, a.a1)
 	}},
-	13: {"hipCreateTextureObject", false, func(t *thread, p unsafe.Pointer) error {
+	12: {"hipCreateTextureObject", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 optional[handle]
 			a1 optional[resource]
@@ -144,7 +134,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipCreateTextureObject(a.a0, a.a1, a.a2, a.a3)
 	}},
-	14: {"hipCtxCreate", false, func(t *thread, p unsafe.Pointer) error {
+	13: {"hipCtxCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 uint32
@@ -155,22 +145,22 @@ var entries = [...]entry{
 		}
 		return t.hipCtxCreate(a.a0, a.a1, a.a2)
 	}},
-	15: {"hipCtxDestroy", false, func(t *thread, p unsafe.Pointer) error {
+	14: {"hipCtxDestroy", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipCtxDestroy(a.a0)
 	}},
-	16: {"hipCtxDisablePeerAccess", false, func(t *thread, p unsafe.Pointer) error {
+	15: {"hipCtxDisablePeerAccess", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipCtxDisablePeerAccess(a.a0)
 	}},
-	17: {"hipCtxEnablePeerAccess", false, func(t *thread, p unsafe.Pointer) error {
+	16: {"hipCtxEnablePeerAccess", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
 		})(p)
 		return t.hipCtxEnablePeerAccess(a.a0, a.a1)
 	}},
-	18: {"hipCtxGetCurrent", false, func(t *thread, p unsafe.Pointer) error {
+	17: {"hipCtxGetCurrent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *handle })(p)
 		if a.a0 == nil {
 			return errInvalidValue
@@ -178,7 +168,7 @@ var entries = [...]entry{
 		t.hipCtxGetCurrent(a.a0)
 		return nil
 	}},
-	19: {"hipGetDevice", false, func(t *thread, p unsafe.Pointer) error {
+	18: {"hipGetDevice", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *ordinal })(p)
 		if a.a0 == nil {
 			return errInvalidValue
@@ -186,7 +176,7 @@ var entries = [...]entry{
 		t.hipGetDevice(a.a0)
 		return nil
 	}},
-	20: {"hipDeviceGetSharedMemConfig", false, func(t *thread, p unsafe.Pointer) error {
+	19: {"hipDeviceGetSharedMemConfig", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *uint32 })(p)
 		if a.a0 == nil {
 			return errInvalidValue
@@ -194,31 +184,31 @@ var entries = [...]entry{
 		t.hipDeviceGetSharedMemConfig(a.a0)
 		return nil
 	}},
-	21: {"hipCtxPopCurrent", false, func(t *thread, p unsafe.Pointer) error {
+	20: {"hipCtxPopCurrent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 optional[handle] })(p)
 		return t.hipCtxPopCurrent(a.a0)
 	}},
-	22: {"hipCtxPushCurrent", false, func(t *thread, p unsafe.Pointer) error {
+	21: {"hipCtxPushCurrent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipCtxPushCurrent(a.a0)
 	}},
-	23: {"hipCtxSetCurrent", false, func(t *thread, p unsafe.Pointer) error {
+	22: {"hipCtxSetCurrent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipCtxSetCurrent(a.a0)
 	}},
-	24: {"hipDestroyExternalMemory", false, func(t *thread, p unsafe.Pointer) error {
+	23: {"hipDestroyExternalMemory", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipDestroyExternalMemory(a.a0)
 	}},
-	25: {"hipDestroySurfaceObject", false, func(t *thread, p unsafe.Pointer) error {
+	24: {"hipDestroySurfaceObject", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 address })(p)
 		return t.hipDestroySurfaceObject(a.a0)
 	}},
-	26: {"hipDestroyTextureObject", false, func(t *thread, p unsafe.Pointer) error {
+	25: {"hipDestroyTextureObject", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipDestroyTextureObject(a.a0)
 	}},
-	27: {"hipDeviceCanAccessPeer", false, func(t *thread, p unsafe.Pointer) error {
+	26: {"hipDeviceCanAccessPeer", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 ordinal
@@ -229,7 +219,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceCanAccessPeer(a.a0, a.a1, a.a2)
 	}},
-	28: {"hipDeviceComputeCapability", false, func(t *thread, p unsafe.Pointer) error {
+	27: {"hipDeviceComputeCapability", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 *int32
@@ -240,18 +230,18 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceComputeCapability(a.a0, a.a1, a.a2)
 	}},
-	29: {"hipDeviceDisablePeerAccess", false, func(t *thread, p unsafe.Pointer) error {
+	28: {"hipDeviceDisablePeerAccess", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 ordinal })(p)
 		return t.hipDeviceDisablePeerAccess(a.a0)
 	}},
-	30: {"hipDeviceEnablePeerAccess", false, func(t *thread, p unsafe.Pointer) error {
+	29: {"hipDeviceEnablePeerAccess", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 ordinal
 			a1 uint32
 		})(p)
 		return t.hipDeviceEnablePeerAccess(a.a0, a.a1)
 	}},
-	31: {"hipDeviceGet", false, func(t *thread, p unsafe.Pointer) error {
+	30: {"hipDeviceGet", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *ordinal
 			a1 ordinal
@@ -261,7 +251,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGet(a.a0, a.a1)
 	}},
-	32: {"hipDeviceGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	31: {"hipDeviceGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 int32
@@ -272,7 +262,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGetAttribute(a.a0, a.a1, a.a2)
 	}},
-	33: {"hipDeviceGetByPCIBusId", false, func(t *thread, p unsafe.Pointer) error {
+	32: {"hipDeviceGetByPCIBusId", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *ordinal
 			a1 cString
@@ -282,7 +272,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGetByPCIBusId(a.a0, a.a1)
 	}},
-	34: {"hipDeviceGetCacheConfig", false, func(t *thread, p unsafe.Pointer) error {
+	33: {"hipDeviceGetCacheConfig", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *uint32 })(p)
 		if a.a0 == nil {
 			return errInvalidValue
@@ -290,7 +280,7 @@ var entries = [...]entry{
 		t.hipDeviceGetCacheConfig(a.a0)
 		return nil
 	}},
-	35: {"hipDeviceGetDefaultMemPool", false, func(t *thread, p unsafe.Pointer) error {
+	34: {"hipDeviceGetDefaultMemPool", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 ordinal
@@ -300,7 +290,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGetDefaultMemPool(a.a0, a.a1)
 	}},
-	36: {"hipDeviceGetGraphMemAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	35: {"hipDeviceGetGraphMemAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 ordinal
 			a1 uint32
@@ -308,7 +298,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipDeviceGetGraphMemAttribute(a.a0, a.a1, a.a2)
 	}},
-	37: {"hipDeviceGetLimit", false, func(t *thread, p unsafe.Pointer) error {
+	36: {"hipDeviceGetLimit", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int
 			a1 uint32
@@ -318,7 +308,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGetLimit(a.a0, a.a1)
 	}},
-	38: {"hipDeviceGetMemPool", false, func(t *thread, p unsafe.Pointer) error {
+	37: {"hipDeviceGetMemPool", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 ordinal
@@ -328,7 +318,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGetMemPool(a.a0, a.a1)
 	}},
-	39: {"hipDeviceGetName", false, func(t *thread, p unsafe.Pointer) error {
+	38: {"hipDeviceGetName", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 list[byte]
 			a1 int32
@@ -336,7 +326,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipDeviceGetName(a.a0, a.a1, a.a2)
 	}},
-	40: {"hipDeviceGetP2PAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	39: {"hipDeviceGetP2PAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 uint32
@@ -348,7 +338,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGetP2PAttribute(a.a0, a.a1, a.a2, a.a3)
 	}},
-	41: {"hipDeviceGetPCIBusId", false, func(t *thread, p unsafe.Pointer) error {
+	40: {"hipDeviceGetPCIBusId", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 list[byte]
 			a1 int32
@@ -356,7 +346,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipDeviceGetPCIBusId(a.a0, a.a1, a.a2)
 	}},
-	42: {"hipDeviceGetStreamPriorityRange", false, func(t *thread, p unsafe.Pointer) error {
+	41: {"hipDeviceGetStreamPriorityRange", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 optional[int32]
 			a1 optional[int32]
@@ -364,7 +354,7 @@ var entries = [...]entry{
 		t.hipDeviceGetStreamPriorityRange(a.a0, a.a1)
 		return nil
 	}},
-	43: {"hipDeviceGetTexture1DLinearMaxWidth", false, func(t *thread, p unsafe.Pointer) error {
+	42: {"hipDeviceGetTexture1DLinearMaxWidth", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int
 			a1 *channelFormat
@@ -375,7 +365,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGetTexture1DLinearMaxWidth(a.a0, a.a1, a.a2)
 	}},
-	44: {"hipDeviceGetUuid", false, func(t *thread, p unsafe.Pointer) error {
+	43: {"hipDeviceGetUuid", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *[16]byte
 			a1 ordinal
@@ -385,11 +375,11 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceGetUuid(a.a0, a.a1)
 	}},
-	45: {"hipDeviceGraphMemTrim", false, func(t *thread, p unsafe.Pointer) error {
+	44: {"hipDeviceGraphMemTrim", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 ordinal })(p)
 		return t.hipDeviceGraphMemTrim(a.a0)
 	}},
-	46: {"hipDevicePrimaryCtxGetState", false, func(t *thread, p unsafe.Pointer) error {
+	45: {"hipDevicePrimaryCtxGetState", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 ordinal
 			a1 optional[uint32]
@@ -397,15 +387,15 @@ var entries = [...]entry{
 		})(p)
 		return t.hipDevicePrimaryCtxGetState(a.a0, a.a1, a.a2)
 	}},
-	47: {"hipDevicePrimaryCtxRelease", false, func(t *thread, p unsafe.Pointer) error {
+	46: {"hipDevicePrimaryCtxRelease", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 ordinal })(p)
 		return t.hipDevicePrimaryCtxRelease(a.a0)
 	}},
-	48: {"hipDevicePrimaryCtxReset", false, func(t *thread, p unsafe.Pointer) error {
+	47: {"hipDevicePrimaryCtxReset", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 ordinal })(p)
 		return t.hipDevicePrimaryCtxReset(a.a0)
 	}},
-	49: {"hipDevicePrimaryCtxRetain", false, func(t *thread, p unsafe.Pointer) error {
+	48: {"hipDevicePrimaryCtxRetain", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 ordinal
@@ -415,21 +405,21 @@ var entries = [...]entry{
 		}
 		return t.hipDevicePrimaryCtxRetain(a.a0, a.a1)
 	}},
-	50: {"hipDevicePrimaryCtxSetFlags", false, func(t *thread, p unsafe.Pointer) error {
+	49: {"hipDevicePrimaryCtxSetFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 ordinal
 			a1 uint32
 		})(p)
 		return t.hipDevicePrimaryCtxSetFlags(a.a0, a.a1)
 	}},
-	51: {"hipDeviceReset", false, func(t *thread, p unsafe.Pointer) error {
+	50: {"hipDeviceReset", false, func(t *thread, p unsafe.Pointer) error {
 		return t.hipDeviceReset()
 	}},
-	52: {"hipDeviceSetCacheConfig", false, func(t *thread, p unsafe.Pointer) error {
+	51: {"hipDeviceSetCacheConfig", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 uint32 })(p)
 		return t.hipDeviceSetCacheConfig(a.a0)
 	}},
-	53: {"hipDeviceSetGraphMemAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	52: {"hipDeviceSetGraphMemAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 ordinal
 			a1 uint32
@@ -437,28 +427,28 @@ var entries = [...]entry{
 		})(p)
 		return t.hipDeviceSetGraphMemAttribute(a.a0, a.a1, a.a2)
 	}},
-	54: {"hipDeviceSetLimit", false, func(t *thread, p unsafe.Pointer) error {
+	53: {"hipDeviceSetLimit", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 uint32
 			a1 int
 		})(p)
 		return t.hipDeviceSetLimit(a.a0, a.a1)
 	}},
-	55: {"hipDeviceSetMemPool", false, func(t *thread, p unsafe.Pointer) error {
+	54: {"hipDeviceSetMemPool", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 ordinal
 			a1 handle
 		})(p)
 		return t.hipDeviceSetMemPool(a.a0, a.a1)
 	}},
-	56: {"hipDeviceSetSharedMemConfig", false, func(t *thread, p unsafe.Pointer) error {
+	55: {"hipDeviceSetSharedMemConfig", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 uint32 })(p)
 		return t.hipDeviceSetSharedMemConfig(a.a0)
 	}},
-	57: {"hipDeviceSynchronize", false, func(t *thread, p unsafe.Pointer) error {
+	56: {"hipDeviceSynchronize", false, func(t *thread, p unsafe.Pointer) error {
 		return t.hipDeviceSynchronize()
 	}},
-	58: {"hipDeviceTotalMem", false, func(t *thread, p unsafe.Pointer) error {
+	57: {"hipDeviceTotalMem", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int
 			a1 ordinal
@@ -468,7 +458,7 @@ var entries = [...]entry{
 		}
 		return t.hipDeviceTotalMem(a.a0, a.a1)
 	}},
-	59: {"hipDriverGetVersion", true, func(t *thread, p unsafe.Pointer) error {
+	58: {"hipDriverGetVersion", true, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *int32 })(p)
 		if a.a0 == nil {
 			return errInvalidValue
@@ -476,7 +466,7 @@ var entries = [...]entry{
 		t.hipDriverGetVersion(a.a0)
 		return nil
 	}},
-	60: {"hipGraphAddMemFreeNode", false, func(t *thread, p unsafe.Pointer) error {
+	59: {"hipGraphAddMemFreeNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -489,7 +479,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddMemFreeNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	61: {"hipDrvGraphAddMemcpyNode", false, func(t *thread, p unsafe.Pointer) error {
+	60: {"hipDrvGraphAddMemcpyNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -502,7 +492,7 @@ var entries = [...]entry{
 		}
 		return t.hipDrvGraphAddMemcpyNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	62: {"hipDrvGraphAddMemsetNode", false, func(t *thread, p unsafe.Pointer) error {
+	61: {"hipDrvGraphAddMemsetNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -515,7 +505,7 @@ var entries = [...]entry{
 		}
 		return t.hipDrvGraphAddMemsetNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	63: {"hipDrvGraphExecMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	62: {"hipDrvGraphExecMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -526,7 +516,7 @@ var entries = [...]entry{
 		}
 		return t.hipDrvGraphExecMemcpyNodeSetParams(a.a0, a.a1, a.a2)
 	}},
-	64: {"hipDrvGraphExecMemsetNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	63: {"hipDrvGraphExecMemsetNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -534,7 +524,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipDrvGraphExecMemsetNodeSetParams(a.a0, a.a1, a.a2)
 	}},
-	65: {"hipDrvGraphMemcpyNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+	64: {"hipDrvGraphMemcpyNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *driverCopy3D
@@ -544,7 +534,7 @@ var entries = [...]entry{
 		}
 		return t.hipDrvGraphMemcpyNodeGetParams(a.a0, a.a1)
 	}},
-	66: {"hipDrvGraphMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	65: {"hipDrvGraphMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *driverCopy3D
@@ -554,7 +544,7 @@ var entries = [...]entry{
 		}
 		return t.hipDrvGraphMemcpyNodeSetParams(a.a0, a.a1)
 	}},
-	67: {"hipDrvLaunchKernelEx", false, func(t *thread, p unsafe.Pointer) error {
+	66: {"hipDrvLaunchKernelEx", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *launchConfig
 			a1 handle
@@ -566,21 +556,21 @@ var entries = [...]entry{
 		}
 		return t.hipDrvLaunchKernelEx(a.a0, a.a1, a.a2, a.a3)
 	}},
-	68: {"hipMemcpyParam2D", false, func(t *thread, p unsafe.Pointer) error {
+	67: {"hipMemcpyParam2D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *driverCopy2D })(p)
 		if a.a0 == nil {
 			return errInvalidValue
 		}
 		return t.hipMemcpyParam2D(a.a0)
 	}},
-	69: {"hipDrvMemcpy3D", false, func(t *thread, p unsafe.Pointer) error {
+	68: {"hipDrvMemcpy3D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *driverCopy3D })(p)
 		if a.a0 == nil {
 			return errInvalidValue
 		}
 		return t.hipDrvMemcpy3D(a.a0)
 	}},
-	70: {"hipDrvMemcpy3DAsync", false, func(t *thread, p unsafe.Pointer) error {
+	69: {"hipDrvMemcpy3DAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *driverCopy3D
 			a1 handle
@@ -590,7 +580,7 @@ var entries = [...]entry{
 		}
 		return t.hipDrvMemcpy3DAsync(a.a0, a.a1)
 	}},
-	71: {"hipDrvPointerGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
+	70: {"hipDrvPointerGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 uint32
 			a1 list[uint32]
@@ -599,14 +589,14 @@ var entries = [...]entry{
 		})(p)
 		return t.hipDrvPointerGetAttributes(a.a0, a.a1, a.a2, a.a3)
 	}},
-	72: {"hipEventCreate", false, func(t *thread, p unsafe.Pointer) error {
+	71: {"hipEventCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *handle })(p)
 		if a.a0 == nil {
 			return errInvalidValue
 		}
 		return t.hipEventCreate(a.a0)
 	}},
-	73: {"hipEventCreateWithFlags", false, func(t *thread, p unsafe.Pointer) error {
+	72: {"hipEventCreateWithFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 uint32
@@ -616,11 +606,11 @@ var entries = [...]entry{
 		}
 		return t.hipEventCreateWithFlags(a.a0, a.a1)
 	}},
-	74: {"hipEventDestroy", false, func(t *thread, p unsafe.Pointer) error {
+	73: {"hipEventDestroy", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipEventDestroy(a.a0)
 	}},
-	75: {"hipEventElapsedTime", false, func(t *thread, p unsafe.Pointer) error {
+	74: {"hipEventElapsedTime", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *float32
 			a1 handle
@@ -631,18 +621,18 @@ var entries = [...]entry{
 		}
 		return t.hipEventElapsedTime(a.a0, a.a1, a.a2)
 	}},
-	76: {"hipEventQuery", false, func(t *thread, p unsafe.Pointer) error {
+	75: {"hipEventQuery", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipEventQuery(a.a0)
 	}},
-	77: {"hipEventRecord", false, func(t *thread, p unsafe.Pointer) error {
+	76: {"hipEventRecord", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
 		})(p)
 		return t.hipEventRecord(a.a0, a.a1)
 	}},
-	78: {"hipEventRecordWithFlags", false, func(t *thread, p unsafe.Pointer) error {
+	77: {"hipEventRecordWithFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -650,11 +640,11 @@ var entries = [...]entry{
 		})(p)
 		return t.hipEventRecordWithFlags(a.a0, a.a1, a.a2)
 	}},
-	79: {"hipEventSynchronize", false, func(t *thread, p unsafe.Pointer) error {
+	78: {"hipEventSynchronize", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipEventSynchronize(a.a0)
 	}},
-	80: {"hipExtGetLinkTypeAndHopCount", false, func(t *thread, p unsafe.Pointer) error {
+	79: {"hipExtGetLinkTypeAndHopCount", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 ordinal
 			a1 ordinal
@@ -666,7 +656,7 @@ var entries = [...]entry{
 		}
 		return t.hipExtGetLinkTypeAndHopCount(a.a0, a.a1, a.a2, a.a3)
 	}},
-	81: {"hipExtLaunchKernel", false, func(t *thread, p unsafe.Pointer) error {
+	80: {"hipExtLaunchKernel", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 dim3
@@ -680,7 +670,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipExtLaunchKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8)
 	}},
-	82: {"hipExtLaunchMultiKernelMultiDevice", false, func(t *thread, p unsafe.Pointer) error {
+	81: {"hipExtLaunchMultiKernelMultiDevice", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 list[launchParams]
 			a1 int32
@@ -688,7 +678,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipExtLaunchMultiKernelMultiDevice(a.a0, a.a1, a.a2)
 	}},
-	83: {"hipExtMallocWithFlags", false, func(t *thread, p unsafe.Pointer) error {
+	82: {"hipExtMallocWithFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -699,7 +689,7 @@ var entries = [...]entry{
 		}
 		return t.hipExtMallocWithFlags(a.a0, a.a1, a.a2)
 	}},
-	84: {"hipExtStreamCreateWithCUMask", false, func(t *thread, p unsafe.Pointer) error {
+	83: {"hipExtStreamCreateWithCUMask", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 uint32
@@ -710,7 +700,7 @@ var entries = [...]entry{
 		}
 		return t.hipExtStreamCreateWithCUMask(a.a0, a.a1, a.a2)
 	}},
-	85: {"hipExtStreamGetCUMask", false, func(t *thread, p unsafe.Pointer) error {
+	84: {"hipExtStreamGetCUMask", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
@@ -718,7 +708,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipExtStreamGetCUMask(a.a0, a.a1, a.a2)
 	}},
-	86: {"hipExternalMemoryGetMappedBuffer", false, func(t *thread, p unsafe.Pointer) error {
+	85: {"hipExternalMemoryGetMappedBuffer", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 handle
@@ -729,18 +719,18 @@ var entries = [...]entry{
 		}
 		return t.hipExternalMemoryGetMappedBuffer(a.a0, a.a1, a.a2)
 	}},
-	87: {"hipFree", false, func(t *thread, p unsafe.Pointer) error {
+	86: {"hipFree", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 address })(p)
 		return t.hipFree(a.a0)
 	}},
-	88: {"hipFreeAsync", false, func(t *thread, p unsafe.Pointer) error {
+	87: {"hipFreeAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 handle
 		})(p)
 		return t.hipFreeAsync(a.a0, a.a1)
 	}},
-	89: {"hipFuncGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	88: {"hipFuncGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 uint32
@@ -751,7 +741,7 @@ var entries = [...]entry{
 		}
 		return t.hipFuncGetAttribute(a.a0, a.a1, a.a2)
 	}},
-	90: {"hipFuncGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
+	89: {"hipFuncGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *functionAttributes
 			a1 handle
@@ -761,7 +751,7 @@ var entries = [...]entry{
 		}
 		return t.hipFuncGetAttributes(a.a0, a.a1)
 	}},
-	91: {"hipFuncSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	90: {"hipFuncSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
@@ -769,21 +759,21 @@ var entries = [...]entry{
 		})(p)
 		return t.hipFuncSetAttribute(a.a0, a.a1, a.a2)
 	}},
-	92: {"hipFuncSetCacheConfig", false, func(t *thread, p unsafe.Pointer) error {
+	91: {"hipFuncSetCacheConfig", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
 		})(p)
 		return t.hipFuncSetCacheConfig(a.a0, a.a1)
 	}},
-	93: {"hipFuncSetSharedMemConfig", false, func(t *thread, p unsafe.Pointer) error {
+	92: {"hipFuncSetSharedMemConfig", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
 		})(p)
 		return t.hipFuncSetSharedMemConfig(a.a0, a.a1)
 	}},
-	94: {"hipGetChannelDesc", false, func(t *thread, p unsafe.Pointer) error {
+	93: {"hipGetChannelDesc", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *channelFormat
 			a1 handle
@@ -793,14 +783,14 @@ var entries = [...]entry{
 		}
 		return t.hipGetChannelDesc(a.a0, a.a1)
 	}},
-	95: {"hipGetDeviceCount", true, func(t *thread, p unsafe.Pointer) error {
+	94: {"hipGetDeviceCount", true, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *int32 })(p)
 		if a.a0 == nil {
 			return errInvalidValue
 		}
 		return t.hipGetDeviceCount(a.a0)
 	}},
-	96: {"hipGetDeviceFlags", false, func(t *thread, p unsafe.Pointer) error {
+	95: {"hipGetDeviceFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *uint32 })(p)
 		if a.a0 == nil {
 			return errInvalidValue
@@ -808,7 +798,7 @@ var entries = [...]entry{
 		t.hipGetDeviceFlags(a.a0)
 		return nil
 	}},
-	97: {"hipGetDevicePropertiesR0000", false, func(t *thread, p unsafe.Pointer) error {
+	96: {"hipGetDevicePropertiesR0000", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *legacyProperties
 			a1 ordinal
@@ -818,7 +808,7 @@ var entries = [...]entry{
 		}
 		return t.hipGetDevicePropertiesR0000(a.a0, a.a1)
 	}},
-	98: {"hipGetDevicePropertiesR0600", false, func(t *thread, p unsafe.Pointer) error {
+	97: {"hipGetDevicePropertiesR0600", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *deviceProperties
 			a1 ordinal
@@ -828,7 +818,7 @@ var entries = [...]entry{
 		}
 		return t.hipGetDevicePropertiesR0600(a.a0, a.a1)
 	}},
-	99: {"hipGetFuncBySymbol", false, func(t *thread, p unsafe.Pointer) error {
+	98: {"hipGetFuncBySymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -838,7 +828,7 @@ var entries = [...]entry{
 		}
 		return t.hipGetFuncBySymbol(a.a0, a.a1)
 	}},
-	100: {"hipGetSymbolAddress", false, func(t *thread, p unsafe.Pointer) error {
+	99: {"hipGetSymbolAddress", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 address
@@ -848,7 +838,7 @@ var entries = [...]entry{
 		}
 		return t.hipGetSymbolAddress(a.a0, a.a1)
 	}},
-	101: {"hipGetSymbolSize", false, func(t *thread, p unsafe.Pointer) error {
+	100: {"hipGetSymbolSize", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int
 			a1 address
@@ -858,7 +848,7 @@ var entries = [...]entry{
 		}
 		return t.hipGetSymbolSize(a.a0, a.a1)
 	}},
-	102: {"hipGetTextureObjectResourceDesc", false, func(t *thread, p unsafe.Pointer) error {
+	101: {"hipGetTextureObjectResourceDesc", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *resource
 			a1 handle
@@ -868,7 +858,7 @@ var entries = [...]entry{
 		}
 		return t.hipGetTextureObjectResourceDesc(a.a0, a.a1)
 	}},
-	103: {"hipGetTextureObjectResourceViewDesc", false, func(t *thread, p unsafe.Pointer) error {
+	102: {"hipGetTextureObjectResourceViewDesc", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *resourceView
 			a1 handle
@@ -878,7 +868,7 @@ var entries = [...]entry{
 		}
 		return t.hipGetTextureObjectResourceViewDesc(a.a0, a.a1)
 	}},
-	104: {"hipGetTextureObjectTextureDesc", false, func(t *thread, p unsafe.Pointer) error {
+	103: {"hipGetTextureObjectTextureDesc", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *sampling
 			a1 handle
@@ -888,7 +878,7 @@ var entries = [...]entry{
 		}
 		return t.hipGetTextureObjectTextureDesc(a.a0, a.a1)
 	}},
-	105: {"hipGraphAddBatchMemOpNode", false, func(t *thread, p unsafe.Pointer) error {
+	104: {"hipGraphAddBatchMemOpNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -901,7 +891,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddBatchMemOpNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	106: {"hipGraphAddChildGraphNode", false, func(t *thread, p unsafe.Pointer) error {
+	105: {"hipGraphAddChildGraphNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -914,7 +904,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddChildGraphNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	107: {"hipGraphAddDependencies", false, func(t *thread, p unsafe.Pointer) error {
+	106: {"hipGraphAddDependencies", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -923,7 +913,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphAddDependencies(a.a0, a.a1, a.a2, a.a3)
 	}},
-	108: {"hipGraphAddEmptyNode", false, func(t *thread, p unsafe.Pointer) error {
+	107: {"hipGraphAddEmptyNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -935,7 +925,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddEmptyNode(a.a0, a.a1, a.a2, a.a3)
 	}},
-	109: {"hipGraphAddEventRecordNode", false, func(t *thread, p unsafe.Pointer) error {
+	108: {"hipGraphAddEventRecordNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -948,7 +938,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddEventRecordNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	110: {"hipGraphAddEventWaitNode", false, func(t *thread, p unsafe.Pointer) error {
+	109: {"hipGraphAddEventWaitNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -961,7 +951,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddEventWaitNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	111: {"hipGraphAddHostNode", false, func(t *thread, p unsafe.Pointer) error {
+	110: {"hipGraphAddHostNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -974,7 +964,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddHostNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	112: {"hipGraphAddKernelNode", false, func(t *thread, p unsafe.Pointer) error {
+	111: {"hipGraphAddKernelNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -987,7 +977,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddKernelNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	113: {"hipGraphAddMemAllocNode", false, func(t *thread, p unsafe.Pointer) error {
+	112: {"hipGraphAddMemAllocNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1000,7 +990,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddMemAllocNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	114: {"hipGraphAddMemcpyNode", false, func(t *thread, p unsafe.Pointer) error {
+	113: {"hipGraphAddMemcpyNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1013,7 +1003,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddMemcpyNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	115: {"hipGraphAddMemcpyNode1D", false, func(t *thread, p unsafe.Pointer) error {
+	114: {"hipGraphAddMemcpyNode1D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1029,7 +1019,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddMemcpyNode1D(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7)
 	}},
-	116: {"hipGraphAddMemcpyNodeFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	115: {"hipGraphAddMemcpyNodeFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1046,7 +1036,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddMemcpyNodeFromSymbol(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8)
 	}},
-	117: {"hipGraphAddMemcpyNodeToSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	116: {"hipGraphAddMemcpyNodeToSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1063,7 +1053,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddMemcpyNodeToSymbol(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8)
 	}},
-	118: {"hipGraphAddMemsetNode", false, func(t *thread, p unsafe.Pointer) error {
+	117: {"hipGraphAddMemsetNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1076,7 +1066,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddMemsetNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	119: {"hipGraphAddNode", false, func(t *thread, p unsafe.Pointer) error {
+	118: {"hipGraphAddNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1089,7 +1079,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphAddNode(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	120: {"hipGraphBatchMemOpNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+	119: {"hipGraphBatchMemOpNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *valuesParams
@@ -1099,7 +1089,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphBatchMemOpNodeGetParams(a.a0, a.a1)
 	}},
-	121: {"hipGraphBatchMemOpNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	120: {"hipGraphBatchMemOpNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *valuesParams
@@ -1109,7 +1099,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphBatchMemOpNodeSetParams(a.a0, a.a1)
 	}},
-	122: {"hipGraphChildGraphNodeGetGraph", false, func(t *thread, p unsafe.Pointer) error {
+	121: {"hipGraphChildGraphNodeGetGraph", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *handle
@@ -1119,7 +1109,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphChildGraphNodeGetGraph(a.a0, a.a1)
 	}},
-	123: {"hipGraphClone", false, func(t *thread, p unsafe.Pointer) error {
+	122: {"hipGraphClone", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1129,7 +1119,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphClone(a.a0, a.a1)
 	}},
-	124: {"hipGraphCreate", false, func(t *thread, p unsafe.Pointer) error {
+	123: {"hipGraphCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 uint32
@@ -1139,22 +1129,22 @@ var entries = [...]entry{
 		}
 		return t.hipGraphCreate(a.a0, a.a1)
 	}},
-	125: {"hipGraphDebugDotPrint", false, func(t *thread, p unsafe.Pointer) error {
+	124: {"hipGraphDebugDotPrint", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 cString
 		})(p)
 		return t.hipGraphDebugDotPrint(a.a0, a.a1)
 	}},
-	126: {"hipGraphDestroy", false, func(t *thread, p unsafe.Pointer) error {
+	125: {"hipGraphDestroy", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipGraphDestroy(a.a0)
 	}},
-	127: {"hipGraphDestroyNode", false, func(t *thread, p unsafe.Pointer) error {
+	126: {"hipGraphDestroyNode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipGraphDestroyNode(a.a0)
 	}},
-	128: {"hipGraphEventRecordNodeGetEvent", false, func(t *thread, p unsafe.Pointer) error {
+	127: {"hipGraphEventRecordNodeGetEvent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *recordParams
@@ -1164,14 +1154,14 @@ var entries = [...]entry{
 		}
 		return t.hipGraphEventRecordNodeGetEvent(a.a0, a.a1)
 	}},
-	129: {"hipGraphEventRecordNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
+	128: {"hipGraphEventRecordNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
 		})(p)
 		return t.hipGraphEventRecordNodeSetEvent(a.a0, a.a1)
 	}},
-	130: {"hipGraphEventWaitNodeGetEvent", false, func(t *thread, p unsafe.Pointer) error {
+	129: {"hipGraphEventWaitNodeGetEvent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *waitParams
@@ -1181,14 +1171,14 @@ var entries = [...]entry{
 		}
 		return t.hipGraphEventWaitNodeGetEvent(a.a0, a.a1)
 	}},
-	131: {"hipGraphEventWaitNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
+	130: {"hipGraphEventWaitNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
 		})(p)
 		return t.hipGraphEventWaitNodeSetEvent(a.a0, a.a1)
 	}},
-	132: {"hipGraphExecBatchMemOpNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	131: {"hipGraphExecBatchMemOpNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1199,7 +1189,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphExecBatchMemOpNodeSetParams(a.a0, a.a1, a.a2)
 	}},
-	133: {"hipGraphExecChildGraphNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	132: {"hipGraphExecChildGraphNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1207,11 +1197,11 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphExecChildGraphNodeSetParams(a.a0, a.a1, a.a2)
 	}},
-	134: {"hipGraphExecDestroy", false, func(t *thread, p unsafe.Pointer) error {
+	133: {"hipGraphExecDestroy", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipGraphExecDestroy(a.a0)
 	}},
-	135: {"hipGraphExecEventRecordNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
+	134: {"hipGraphExecEventRecordNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1219,7 +1209,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphExecEventRecordNodeSetEvent(a.a0, a.a1, a.a2)
 	}},
-	136: {"hipGraphExecEventWaitNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
+	135: {"hipGraphExecEventWaitNodeSetEvent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1227,7 +1217,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphExecEventWaitNodeSetEvent(a.a0, a.a1, a.a2)
 	}},
-	137: {"hipGraphExecGetFlags", false, func(t *thread, p unsafe.Pointer) error {
+	136: {"hipGraphExecGetFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *uint64
@@ -1237,7 +1227,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphExecGetFlags(a.a0, a.a1)
 	}},
-	138: {"hipGraphExecHostNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	137: {"hipGraphExecHostNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1248,7 +1238,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphExecHostNodeSetParams(a.a0, a.a1, a.a2)
 	}},
-	139: {"hipGraphExecKernelNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	138: {"hipGraphExecKernelNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1259,7 +1249,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphExecKernelNodeSetParams(a.a0, a.a1, a.a2)
 	}},
-	140: {"hipGraphExecMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	139: {"hipGraphExecMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1270,7 +1260,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphExecMemcpyNodeSetParams(a.a0, a.a1, a.a2)
 	}},
-	141: {"hipGraphExecMemcpyNodeSetParams1D", false, func(t *thread, p unsafe.Pointer) error {
+	140: {"hipGraphExecMemcpyNodeSetParams1D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1281,7 +1271,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphExecMemcpyNodeSetParams1D(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	142: {"hipGraphExecMemcpyNodeSetParamsFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	141: {"hipGraphExecMemcpyNodeSetParamsFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1293,7 +1283,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphExecMemcpyNodeSetParamsFromSymbol(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6)
 	}},
-	143: {"hipGraphExecMemcpyNodeSetParamsToSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	142: {"hipGraphExecMemcpyNodeSetParamsToSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1305,7 +1295,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphExecMemcpyNodeSetParamsToSymbol(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6)
 	}},
-	144: {"hipGraphExecMemsetNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	143: {"hipGraphExecMemsetNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1316,7 +1306,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphExecMemsetNodeSetParams(a.a0, a.a1, a.a2)
 	}},
-	145: {"hipGraphExecNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	144: {"hipGraphExecNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1327,7 +1317,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphExecNodeSetParams(a.a0, a.a1, a.a2)
 	}},
-	146: {"hipGraphExecUpdate", false, func(t *thread, p unsafe.Pointer) error {
+	145: {"hipGraphExecUpdate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1339,7 +1329,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphExecUpdate(a.a0, a.a1, a.a2, a.a3)
 	}},
-	147: {"hipGraphGetEdges", false, func(t *thread, p unsafe.Pointer) error {
+	146: {"hipGraphGetEdges", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -1351,7 +1341,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphGetEdges(a.a0, a.a1, a.a2, a.a3)
 	}},
-	148: {"hipGraphGetNodes", false, func(t *thread, p unsafe.Pointer) error {
+	147: {"hipGraphGetNodes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -1362,7 +1352,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphGetNodes(a.a0, a.a1, a.a2)
 	}},
-	149: {"hipGraphGetRootNodes", false, func(t *thread, p unsafe.Pointer) error {
+	148: {"hipGraphGetRootNodes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -1373,7 +1363,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphGetRootNodes(a.a0, a.a1, a.a2)
 	}},
-	150: {"hipGraphHostNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+	149: {"hipGraphHostNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *hostParams
@@ -1383,7 +1373,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphHostNodeGetParams(a.a0, a.a1)
 	}},
-	151: {"hipGraphHostNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	150: {"hipGraphHostNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *hostParams
@@ -1393,7 +1383,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphHostNodeSetParams(a.a0, a.a1)
 	}},
-	152: {"hipGraphInstantiate", false, func(t *thread, p unsafe.Pointer) error {
+	151: {"hipGraphInstantiate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1403,7 +1393,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphInstantiate(a.a0, a.a1)
 	}},
-	153: {"hipGraphInstantiateWithFlags", false, func(t *thread, p unsafe.Pointer) error {
+	152: {"hipGraphInstantiateWithFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1414,7 +1404,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphInstantiateWithFlags(a.a0, a.a1, a.a2)
 	}},
-	154: {"hipGraphInstantiateWithParams", false, func(t *thread, p unsafe.Pointer) error {
+	153: {"hipGraphInstantiateWithParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1425,14 +1415,14 @@ var entries = [...]entry{
 		}
 		return t.hipGraphInstantiateWithParams(a.a0, a.a1, a.a2)
 	}},
-	155: {"hipGraphKernelNodeCopyAttributes", false, func(t *thread, p unsafe.Pointer) error {
+	154: {"hipGraphKernelNodeCopyAttributes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
 		})(p)
 		return t.hipGraphKernelNodeCopyAttributes(a.a0, a.a1)
 	}},
-	156: {"hipGraphKernelNodeGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	155: {"hipGraphKernelNodeGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
@@ -1443,7 +1433,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphKernelNodeGetAttribute(a.a0, a.a1, a.a2)
 	}},
-	157: {"hipGraphKernelNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+	156: {"hipGraphKernelNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *kernelParams
@@ -1453,7 +1443,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphKernelNodeGetParams(a.a0, a.a1)
 	}},
-	158: {"hipGraphKernelNodeSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	157: {"hipGraphKernelNodeSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
@@ -1464,7 +1454,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphKernelNodeSetAttribute(a.a0, a.a1, a.a2)
 	}},
-	159: {"hipGraphKernelNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	158: {"hipGraphKernelNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *kernelParams
@@ -1474,14 +1464,14 @@ var entries = [...]entry{
 		}
 		return t.hipGraphKernelNodeSetParams(a.a0, a.a1)
 	}},
-	160: {"hipGraphLaunch", false, func(t *thread, p unsafe.Pointer) error {
+	159: {"hipGraphLaunch", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
 		})(p)
 		return t.hipGraphLaunch(a.a0, a.a1)
 	}},
-	161: {"hipGraphMemAllocNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+	160: {"hipGraphMemAllocNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *allocParams
@@ -1491,7 +1481,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphMemAllocNodeGetParams(a.a0, a.a1)
 	}},
-	162: {"hipGraphMemFreeNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+	161: {"hipGraphMemFreeNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *freeParams
@@ -1501,7 +1491,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphMemFreeNodeGetParams(a.a0, a.a1)
 	}},
-	163: {"hipGraphMemcpyNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+	162: {"hipGraphMemcpyNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *copyParams
@@ -1511,7 +1501,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphMemcpyNodeGetParams(a.a0, a.a1)
 	}},
-	164: {"hipGraphMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	163: {"hipGraphMemcpyNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *copyParams
@@ -1521,7 +1511,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphMemcpyNodeSetParams(a.a0, a.a1)
 	}},
-	165: {"hipGraphMemcpyNodeSetParams1D", false, func(t *thread, p unsafe.Pointer) error {
+	164: {"hipGraphMemcpyNodeSetParams1D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -1531,7 +1521,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphMemcpyNodeSetParams1D(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	166: {"hipGraphMemcpyNodeSetParamsFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	165: {"hipGraphMemcpyNodeSetParamsFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -1542,7 +1532,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphMemcpyNodeSetParamsFromSymbol(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	167: {"hipGraphMemcpyNodeSetParamsToSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	166: {"hipGraphMemcpyNodeSetParamsToSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -1553,7 +1543,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphMemcpyNodeSetParamsToSymbol(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	168: {"hipGraphMemsetNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
+	167: {"hipGraphMemsetNodeGetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *memsetParams
@@ -1563,7 +1553,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphMemsetNodeGetParams(a.a0, a.a1)
 	}},
-	169: {"hipGraphMemsetNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	168: {"hipGraphMemsetNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *memsetParams
@@ -1573,7 +1563,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphMemsetNodeSetParams(a.a0, a.a1)
 	}},
-	170: {"hipGraphNodeFindInClone", false, func(t *thread, p unsafe.Pointer) error {
+	169: {"hipGraphNodeFindInClone", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1584,7 +1574,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphNodeFindInClone(a.a0, a.a1, a.a2)
 	}},
-	171: {"hipGraphNodeGetDependencies", false, func(t *thread, p unsafe.Pointer) error {
+	170: {"hipGraphNodeGetDependencies", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -1595,7 +1585,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphNodeGetDependencies(a.a0, a.a1, a.a2)
 	}},
-	172: {"hipGraphNodeGetDependentNodes", false, func(t *thread, p unsafe.Pointer) error {
+	171: {"hipGraphNodeGetDependentNodes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -1606,7 +1596,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphNodeGetDependentNodes(a.a0, a.a1, a.a2)
 	}},
-	173: {"hipGraphNodeGetEnabled", false, func(t *thread, p unsafe.Pointer) error {
+	172: {"hipGraphNodeGetEnabled", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1617,7 +1607,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphNodeGetEnabled(a.a0, a.a1, a.a2)
 	}},
-	174: {"hipGraphNodeGetType", false, func(t *thread, p unsafe.Pointer) error {
+	173: {"hipGraphNodeGetType", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *uint32
@@ -1627,7 +1617,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphNodeGetType(a.a0, a.a1)
 	}},
-	175: {"hipGraphNodeSetEnabled", false, func(t *thread, p unsafe.Pointer) error {
+	174: {"hipGraphNodeSetEnabled", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1635,7 +1625,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphNodeSetEnabled(a.a0, a.a1, a.a2)
 	}},
-	176: {"hipGraphNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
+	175: {"hipGraphNodeSetParams", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *anyNodeParams
@@ -1645,7 +1635,7 @@ var entries = [...]entry{
 		}
 		return t.hipGraphNodeSetParams(a.a0, a.a1)
 	}},
-	177: {"hipGraphReleaseUserObject", false, func(t *thread, p unsafe.Pointer) error {
+	176: {"hipGraphReleaseUserObject", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1653,7 +1643,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphReleaseUserObject(a.a0, a.a1, a.a2)
 	}},
-	178: {"hipGraphRemoveDependencies", false, func(t *thread, p unsafe.Pointer) error {
+	177: {"hipGraphRemoveDependencies", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -1662,7 +1652,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphRemoveDependencies(a.a0, a.a1, a.a2, a.a3)
 	}},
-	179: {"hipGraphRetainUserObject", false, func(t *thread, p unsafe.Pointer) error {
+	178: {"hipGraphRetainUserObject", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -1671,14 +1661,14 @@ var entries = [...]entry{
 		})(p)
 		return t.hipGraphRetainUserObject(a.a0, a.a1, a.a2, a.a3)
 	}},
-	180: {"hipGraphUpload", false, func(t *thread, p unsafe.Pointer) error {
+	179: {"hipGraphUpload", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
 		})(p)
 		return t.hipGraphUpload(a.a0, a.a1)
 	}},
-	181: {"hipHostMalloc", false, func(t *thread, p unsafe.Pointer) error {
+	180: {"hipHostAlloc", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -1687,9 +1677,9 @@ var entries = [...]entry{
 		if a.a0 == nil {
 			return errInvalidValue
 		}
-		return t.hipHostMalloc(a.a0, a.a1, a.a2)
+		return t.hipHostAlloc(a.a0, a.a1, a.a2)
 	}},
-	182: {"hipHostGetDevicePointer", false, func(t *thread, p unsafe.Pointer) error {
+	181: {"hipHostGetDevicePointer", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 address
@@ -1700,7 +1690,7 @@ var entries = [...]entry{
 		}
 		return t.hipHostGetDevicePointer(a.a0, a.a1, a.a2)
 	}},
-	183: {"hipHostGetFlags", false, func(t *thread, p unsafe.Pointer) error {
+	182: {"hipHostGetFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *uint32
 			a1 address
@@ -1709,6 +1699,17 @@ var entries = [...]entry{
 			return errInvalidValue
 		}
 		return t.hipHostGetFlags(a.a0, a.a1)
+	}},
+	183: {"hipHostMalloc", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 *address
+			a1 int
+			a2 uint32
+		})(p)
+		if a.a0 == nil {
+			return errInvalidValue
+		}
+		return t.hipHostMalloc(a.a0, a.a1, a.a2)
 	}},
 	184: {"hipHostRegister", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
@@ -1801,11 +1802,7 @@ var entries = [...]entry{
 		}
 		return t.hipKernelGetName(a.a0, a.a1)
 	}},
-	195: {"hipLaunchByPtr", false, func(t *thread, p unsafe.Pointer) error {
-		a := (*struct{ a0 handle })(p)
-		return t.hipLaunchByPtr(a.a0)
-	}},
-	196: {"hipLaunchCooperativeKernel", false, func(t *thread, p unsafe.Pointer) error {
+	195: {"hipLaunchCooperativeKernel", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 dim3
@@ -1816,7 +1813,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipLaunchCooperativeKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	197: {"hipLaunchCooperativeKernelMultiDevice", false, func(t *thread, p unsafe.Pointer) error {
+	196: {"hipLaunchCooperativeKernelMultiDevice", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 list[launchParams]
 			a1 int32
@@ -1824,7 +1821,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipLaunchCooperativeKernelMultiDevice(a.a0, a.a1, a.a2)
 	}},
-	198: {"hipLaunchHostFunc", false, func(t *thread, p unsafe.Pointer) error {
+	197: {"hipLaunchHostFunc", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -1832,7 +1829,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipLaunchHostFunc(a.a0, a.a1, a.a2)
 	}},
-	199: {"hipLaunchKernel", false, func(t *thread, p unsafe.Pointer) error {
+	198: {"hipLaunchKernel", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 dim3
@@ -1843,7 +1840,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipLaunchKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	200: {"hipLaunchKernelExC", false, func(t *thread, p unsafe.Pointer) error {
+	199: {"hipLaunchKernelExC", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 optional[launchConfig]
 			a1 handle
@@ -1851,7 +1848,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipLaunchKernelExC(a.a0, a.a1, a.a2)
 	}},
-	201: {"hipLibraryEnumerateKernels", false, func(t *thread, p unsafe.Pointer) error {
+	200: {"hipLibraryEnumerateKernels", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 list[handle]
 			a1 uint32
@@ -1859,7 +1856,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipLibraryEnumerateKernels(a.a0, a.a1, a.a2)
 	}},
-	202: {"hipLibraryGetKernel", false, func(t *thread, p unsafe.Pointer) error {
+	201: {"hipLibraryGetKernel", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -1870,7 +1867,7 @@ var entries = [...]entry{
 		}
 		return t.hipLibraryGetKernel(a.a0, a.a1, a.a2)
 	}},
-	203: {"hipLibraryGetKernelCount", false, func(t *thread, p unsafe.Pointer) error {
+	202: {"hipLibraryGetKernelCount", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *uint32
 			a1 handle
@@ -1880,7 +1877,7 @@ var entries = [...]entry{
 		}
 		return t.hipLibraryGetKernelCount(a.a0, a.a1)
 	}},
-	204: {"hipLibraryLoadData", false, func(t *thread, p unsafe.Pointer) error {
+	203: {"hipLibraryLoadData", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 address
@@ -1893,7 +1890,7 @@ var entries = [...]entry{
 		}
 		return t.hipLibraryLoadData(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	205: {"hipLibraryLoadFromFile", false, func(t *thread, p unsafe.Pointer) error {
+	204: {"hipLibraryLoadFromFile", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 cString
@@ -1906,11 +1903,11 @@ var entries = [...]entry{
 		}
 		return t.hipLibraryLoadFromFile(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	206: {"hipLibraryUnload", false, func(t *thread, p unsafe.Pointer) error {
+	205: {"hipLibraryUnload", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipLibraryUnload(a.a0)
 	}},
-	207: {"hipMalloc", false, func(t *thread, p unsafe.Pointer) error {
+	206: {"hipMalloc", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -1920,7 +1917,7 @@ var entries = [...]entry{
 		}
 		return t.hipMalloc(a.a0, a.a1)
 	}},
-	208: {"hipMalloc3D", false, func(t *thread, p unsafe.Pointer) error {
+	207: {"hipMalloc3D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *pitchedPointer
 			a1 extent
@@ -1930,7 +1927,7 @@ var entries = [...]entry{
 		}
 		return t.hipMalloc3D(a.a0, a.a1)
 	}},
-	209: {"hipMalloc3DArray", false, func(t *thread, p unsafe.Pointer) error {
+	208: {"hipMalloc3DArray", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 *channelFormat
@@ -1942,7 +1939,7 @@ var entries = [...]entry{
 		}
 		return t.hipMalloc3DArray(a.a0, a.a1, a.a2, a.a3)
 	}},
-	210: {"hipMallocArray", false, func(t *thread, p unsafe.Pointer) error {
+	209: {"hipMallocArray", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 *channelFormat
@@ -1955,7 +1952,7 @@ var entries = [...]entry{
 		}
 		return t.hipMallocArray(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	211: {"hipMallocAsync", false, func(t *thread, p unsafe.Pointer) error {
+	210: {"hipMallocAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -1966,7 +1963,7 @@ var entries = [...]entry{
 		}
 		return t.hipMallocAsync(a.a0, a.a1, a.a2)
 	}},
-	212: {"hipMallocFromPoolAsync", false, func(t *thread, p unsafe.Pointer) error {
+	211: {"hipMallocFromPoolAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -1978,7 +1975,7 @@ var entries = [...]entry{
 		}
 		return t.hipMallocFromPoolAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	213: {"hipMallocHost", false, func(t *thread, p unsafe.Pointer) error {
+	212: {"hipMallocHost", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -1988,7 +1985,7 @@ var entries = [...]entry{
 		}
 		return t.hipMallocHost(a.a0, a.a1)
 	}},
-	214: {"hipMallocManaged", false, func(t *thread, p unsafe.Pointer) error {
+	213: {"hipMallocManaged", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -1999,7 +1996,7 @@ var entries = [...]entry{
 		}
 		return t.hipMallocManaged(a.a0, a.a1, a.a2)
 	}},
-	215: {"hipMallocPitch", false, func(t *thread, p unsafe.Pointer) error {
+	214: {"hipMallocPitch", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 *int
@@ -2011,14 +2008,14 @@ var entries = [...]entry{
 		}
 		return t.hipMallocPitch(a.a0, a.a1, a.a2, a.a3)
 	}},
-	216: {"hipMemAddressFree", false, func(t *thread, p unsafe.Pointer) error {
+	215: {"hipMemAddressFree", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
 		})(p)
 		return t.hipMemAddressFree(a.a0, a.a1)
 	}},
-	217: {"hipMemAddressReserve", false, func(t *thread, p unsafe.Pointer) error {
+	216: {"hipMemAddressReserve", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 int
@@ -2031,7 +2028,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemAddressReserve(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	218: {"hipMemAdvise", false, func(t *thread, p unsafe.Pointer) error {
+	217: {"hipMemAdvise", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2040,7 +2037,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemAdvise(a.a0, a.a1, a.a2, a.a3)
 	}},
-	219: {"hipMemAdvise_v2", false, func(t *thread, p unsafe.Pointer) error {
+	218: {"hipMemAdvise_v2", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2049,7 +2046,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemAdvise_v2(a.a0, a.a1, a.a2, a.a3)
 	}},
-	220: {"hipMemAllocPitch", false, func(t *thread, p unsafe.Pointer) error {
+	219: {"hipMemAllocPitch", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 *int
@@ -2062,7 +2059,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemAllocPitch(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	221: {"hipMemCreate", false, func(t *thread, p unsafe.Pointer) error {
+	220: {"hipMemCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 int
@@ -2074,7 +2071,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemCreate(a.a0, a.a1, a.a2, a.a3)
 	}},
-	222: {"hipMemExportToShareableHandle", false, func(t *thread, p unsafe.Pointer) error {
+	221: {"hipMemExportToShareableHandle", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 handle
@@ -2086,7 +2083,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemExportToShareableHandle(a.a0, a.a1, a.a2, a.a3)
 	}},
-	223: {"hipMemGetAccess", false, func(t *thread, p unsafe.Pointer) error {
+	222: {"hipMemGetAccess", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *uint64
 			a1 *location
@@ -2097,7 +2094,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemGetAccess(a.a0, a.a1, a.a2)
 	}},
-	224: {"hipMemGetAddressRange", false, func(t *thread, p unsafe.Pointer) error {
+	223: {"hipMemGetAddressRange", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 optional[address]
 			a1 optional[int]
@@ -2105,7 +2102,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemGetAddressRange(a.a0, a.a1, a.a2)
 	}},
-	225: {"hipMemGetAllocationGranularity", false, func(t *thread, p unsafe.Pointer) error {
+	224: {"hipMemGetAllocationGranularity", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int
 			a1 *allocationProperties
@@ -2116,7 +2113,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemGetAllocationGranularity(a.a0, a.a1, a.a2)
 	}},
-	226: {"hipMemGetAllocationPropertiesFromHandle", false, func(t *thread, p unsafe.Pointer) error {
+	225: {"hipMemGetAllocationPropertiesFromHandle", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *allocationProperties
 			a1 handle
@@ -2126,7 +2123,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemGetAllocationPropertiesFromHandle(a.a0, a.a1)
 	}},
-	227: {"hipMemGetHandleForAddressRange", false, func(t *thread, p unsafe.Pointer) error {
+	226: {"hipMemGetHandleForAddressRange", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 address
@@ -2139,14 +2136,14 @@ var entries = [...]entry{
 		}
 		return t.hipMemGetHandleForAddressRange(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	228: {"hipMemGetInfo", false, func(t *thread, p unsafe.Pointer) error {
+	227: {"hipMemGetInfo", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 optional[int]
 			a1 optional[int]
 		})(p)
 		return t.hipMemGetInfo(a.a0, a.a1)
 	}},
-	229: {"hipMemImportFromShareableHandle", false, func(t *thread, p unsafe.Pointer) error {
+	228: {"hipMemImportFromShareableHandle", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 address
@@ -2157,7 +2154,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemImportFromShareableHandle(a.a0, a.a1, a.a2)
 	}},
-	230: {"hipMemMap", false, func(t *thread, p unsafe.Pointer) error {
+	229: {"hipMemMap", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2167,7 +2164,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemMap(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	231: {"hipMemPoolCreate", false, func(t *thread, p unsafe.Pointer) error {
+	230: {"hipMemPoolCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 *poolProperties
@@ -2177,11 +2174,11 @@ var entries = [...]entry{
 		}
 		return t.hipMemPoolCreate(a.a0, a.a1)
 	}},
-	232: {"hipMemPoolDestroy", false, func(t *thread, p unsafe.Pointer) error {
+	231: {"hipMemPoolDestroy", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipMemPoolDestroy(a.a0)
 	}},
-	233: {"hipMemPoolExportPointer", false, func(t *thread, p unsafe.Pointer) error {
+	232: {"hipMemPoolExportPointer", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *exportedBlock
 			a1 address
@@ -2191,7 +2188,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemPoolExportPointer(a.a0, a.a1)
 	}},
-	234: {"hipMemPoolExportToShareableHandle", false, func(t *thread, p unsafe.Pointer) error {
+	233: {"hipMemPoolExportToShareableHandle", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 handle
@@ -2203,7 +2200,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemPoolExportToShareableHandle(a.a0, a.a1, a.a2, a.a3)
 	}},
-	235: {"hipMemPoolGetAccess", false, func(t *thread, p unsafe.Pointer) error {
+	234: {"hipMemPoolGetAccess", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *uint32
 			a1 handle
@@ -2214,7 +2211,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemPoolGetAccess(a.a0, a.a1, a.a2)
 	}},
-	236: {"hipMemPoolGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	235: {"hipMemPoolGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
@@ -2222,10 +2219,10 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemPoolGetAttribute(a.a0, a.a1, a.a2)
 	}},
-	237: {"hipMemPoolImportFromShareableHandle", false, func(t *thread, p unsafe.Pointer) error {
+	236: {"hipMemPoolImportFromShareableHandle", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
-			a1 address
+			a1 uint32
 			a2 uint32
 			a3 uint32
 		})(p)
@@ -2234,7 +2231,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemPoolImportFromShareableHandle(a.a0, a.a1, a.a2, a.a3)
 	}},
-	238: {"hipMemPoolImportPointer", false, func(t *thread, p unsafe.Pointer) error {
+	237: {"hipMemPoolImportPointer", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *address
 			a1 handle
@@ -2245,7 +2242,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemPoolImportPointer(a.a0, a.a1, a.a2)
 	}},
-	239: {"hipMemPoolSetAccess", false, func(t *thread, p unsafe.Pointer) error {
+	238: {"hipMemPoolSetAccess", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[accessDescriptor]
@@ -2253,7 +2250,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemPoolSetAccess(a.a0, a.a1, a.a2)
 	}},
-	240: {"hipMemPoolSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	239: {"hipMemPoolSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
@@ -2261,14 +2258,14 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemPoolSetAttribute(a.a0, a.a1, a.a2)
 	}},
-	241: {"hipMemPoolTrimTo", false, func(t *thread, p unsafe.Pointer) error {
+	240: {"hipMemPoolTrimTo", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint64
 		})(p)
 		return t.hipMemPoolTrimTo(a.a0, a.a1)
 	}},
-	242: {"hipMemPrefetchAsync", false, func(t *thread, p unsafe.Pointer) error {
+	241: {"hipMemPrefetchAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2277,7 +2274,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemPrefetchAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	243: {"hipMemPrefetchAsync_v2", false, func(t *thread, p unsafe.Pointer) error {
+	242: {"hipMemPrefetchAsync_v2", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2287,7 +2284,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemPrefetchAsync_v2(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	244: {"hipMemPtrGetInfo", false, func(t *thread, p unsafe.Pointer) error {
+	243: {"hipMemPtrGetInfo", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 *int
@@ -2297,7 +2294,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemPtrGetInfo(a.a0, a.a1)
 	}},
-	245: {"hipMemRangeGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	244: {"hipMemRangeGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2307,7 +2304,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemRangeGetAttribute(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	246: {"hipMemRangeGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
+	245: {"hipMemRangeGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 list[address]
 			a1 list[int]
@@ -2318,11 +2315,11 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemRangeGetAttributes(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	247: {"hipMemRelease", false, func(t *thread, p unsafe.Pointer) error {
+	246: {"hipMemRelease", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipMemRelease(a.a0)
 	}},
-	248: {"hipMemRetainAllocationHandle", false, func(t *thread, p unsafe.Pointer) error {
+	247: {"hipMemRetainAllocationHandle", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 address
@@ -2332,7 +2329,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemRetainAllocationHandle(a.a0, a.a1)
 	}},
-	249: {"hipMemSetAccess", false, func(t *thread, p unsafe.Pointer) error {
+	248: {"hipMemSetAccess", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2341,14 +2338,14 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemSetAccess(a.a0, a.a1, a.a2, a.a3)
 	}},
-	250: {"hipMemUnmap", false, func(t *thread, p unsafe.Pointer) error {
+	249: {"hipMemUnmap", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
 		})(p)
 		return t.hipMemUnmap(a.a0, a.a1)
 	}},
-	251: {"hipMemcpy", false, func(t *thread, p unsafe.Pointer) error {
+	250: {"hipMemcpy", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2357,7 +2354,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy(a.a0, a.a1, a.a2, a.a3)
 	}},
-	252: {"hipMemcpy2D", false, func(t *thread, p unsafe.Pointer) error {
+	251: {"hipMemcpy2D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2369,7 +2366,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy2D(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6)
 	}},
-	253: {"hipMemcpy2DArrayToArray", false, func(t *thread, p unsafe.Pointer) error {
+	252: {"hipMemcpy2DArrayToArray", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 int
@@ -2383,7 +2380,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy2DArrayToArray(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8)
 	}},
-	254: {"hipMemcpy2DAsync", false, func(t *thread, p unsafe.Pointer) error {
+	253: {"hipMemcpy2DAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2396,7 +2393,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy2DAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7)
 	}},
-	255: {"hipMemcpy2DFromArray", false, func(t *thread, p unsafe.Pointer) error {
+	254: {"hipMemcpy2DFromArray", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2409,7 +2406,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy2DFromArray(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7)
 	}},
-	256: {"hipMemcpy2DFromArrayAsync", false, func(t *thread, p unsafe.Pointer) error {
+	255: {"hipMemcpy2DFromArrayAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2423,7 +2420,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy2DFromArrayAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8)
 	}},
-	257: {"hipMemcpy2DToArray", false, func(t *thread, p unsafe.Pointer) error {
+	256: {"hipMemcpy2DToArray", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 int
@@ -2436,7 +2433,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy2DToArray(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7)
 	}},
-	258: {"hipMemcpy2DToArrayAsync", false, func(t *thread, p unsafe.Pointer) error {
+	257: {"hipMemcpy2DToArrayAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 int
@@ -2450,14 +2447,14 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy2DToArrayAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8)
 	}},
-	259: {"hipMemcpy3D", false, func(t *thread, p unsafe.Pointer) error {
+	258: {"hipMemcpy3D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *copyParams })(p)
 		if a.a0 == nil {
 			return errInvalidValue
 		}
 		return t.hipMemcpy3D(a.a0)
 	}},
-	260: {"hipMemcpy3DAsync", false, func(t *thread, p unsafe.Pointer) error {
+	259: {"hipMemcpy3DAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *copyParams
 			a1 handle
@@ -2467,7 +2464,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemcpy3DAsync(a.a0, a.a1)
 	}},
-	261: {"hipMemcpy3DBatchAsync", false, func(t *thread, p unsafe.Pointer) error {
+	260: {"hipMemcpy3DBatchAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 int
 			a1 list[boxOperation]
@@ -2477,14 +2474,14 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpy3DBatchAsync(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	262: {"hipMemcpy3DPeer", false, func(t *thread, p unsafe.Pointer) error {
+	261: {"hipMemcpy3DPeer", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *peerCopyParams })(p)
 		if a.a0 == nil {
 			return errInvalidValue
 		}
 		return t.hipMemcpy3DPeer(a.a0)
 	}},
-	263: {"hipMemcpy3DPeerAsync", false, func(t *thread, p unsafe.Pointer) error {
+	262: {"hipMemcpy3DPeerAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *peerCopyParams
 			a1 handle
@@ -2494,7 +2491,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemcpy3DPeerAsync(a.a0, a.a1)
 	}},
-	264: {"hipMemcpyAsync", false, func(t *thread, p unsafe.Pointer) error {
+	263: {"hipMemcpyAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2504,7 +2501,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyAsync(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	265: {"hipMemcpyAtoA", false, func(t *thread, p unsafe.Pointer) error {
+	264: {"hipMemcpyAtoA", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 int
@@ -2514,7 +2511,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyAtoA(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	266: {"hipMemcpyAtoH", false, func(t *thread, p unsafe.Pointer) error {
+	265: {"hipMemcpyAtoH", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 handle
@@ -2523,7 +2520,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyAtoH(a.a0, a.a1, a.a2, a.a3)
 	}},
-	267: {"hipMemcpyAtoHAsync", false, func(t *thread, p unsafe.Pointer) error {
+	266: {"hipMemcpyAtoHAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 handle
@@ -2533,7 +2530,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyAtoHAsync(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	268: {"hipMemcpyBatchAsync", false, func(t *thread, p unsafe.Pointer) error {
+	267: {"hipMemcpyBatchAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 list[address]
 			a1 list[address]
@@ -2547,7 +2544,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyBatchAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8)
 	}},
-	269: {"hipMemcpyHtoA", false, func(t *thread, p unsafe.Pointer) error {
+	268: {"hipMemcpyHtoA", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 int
@@ -2556,7 +2553,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyHtoA(a.a0, a.a1, a.a2, a.a3)
 	}},
-	270: {"hipMemcpyDtoD", false, func(t *thread, p unsafe.Pointer) error {
+	269: {"hipMemcpyDtoD", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2564,7 +2561,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyDtoD(a.a0, a.a1, a.a2)
 	}},
-	271: {"hipMemcpyDtoDAsync", false, func(t *thread, p unsafe.Pointer) error {
+	270: {"hipMemcpyDtoDAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2573,7 +2570,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyDtoDAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	272: {"hipMemcpyDtoH", false, func(t *thread, p unsafe.Pointer) error {
+	271: {"hipMemcpyDtoH", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2581,7 +2578,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyDtoH(a.a0, a.a1, a.a2)
 	}},
-	273: {"hipMemcpyDtoHAsync", false, func(t *thread, p unsafe.Pointer) error {
+	272: {"hipMemcpyDtoHAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2590,7 +2587,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyDtoHAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	274: {"hipMemcpyFromArray", false, func(t *thread, p unsafe.Pointer) error {
+	273: {"hipMemcpyFromArray", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 handle
@@ -2601,7 +2598,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyFromArray(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	275: {"hipMemcpyFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	274: {"hipMemcpyFromSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2611,7 +2608,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyFromSymbol(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	276: {"hipMemcpyFromSymbolAsync", false, func(t *thread, p unsafe.Pointer) error {
+	275: {"hipMemcpyFromSymbolAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2622,7 +2619,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyFromSymbolAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	277: {"hipMemcpyHtoAAsync", false, func(t *thread, p unsafe.Pointer) error {
+	276: {"hipMemcpyHtoAAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 int
@@ -2632,7 +2629,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyHtoAAsync(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	278: {"hipMemcpyHtoD", false, func(t *thread, p unsafe.Pointer) error {
+	277: {"hipMemcpyHtoD", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2640,7 +2637,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyHtoD(a.a0, a.a1, a.a2)
 	}},
-	279: {"hipMemcpyHtoDAsync", false, func(t *thread, p unsafe.Pointer) error {
+	278: {"hipMemcpyHtoDAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2649,7 +2646,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyHtoDAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	280: {"hipMemcpyParam2DAsync", false, func(t *thread, p unsafe.Pointer) error {
+	279: {"hipMemcpyParam2DAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *driverCopy2D
 			a1 handle
@@ -2659,7 +2656,7 @@ var entries = [...]entry{
 		}
 		return t.hipMemcpyParam2DAsync(a.a0, a.a1)
 	}},
-	281: {"hipMemcpyPeer", false, func(t *thread, p unsafe.Pointer) error {
+	280: {"hipMemcpyPeer", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 ordinal
@@ -2669,7 +2666,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyPeer(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	282: {"hipMemcpyPeerAsync", false, func(t *thread, p unsafe.Pointer) error {
+	281: {"hipMemcpyPeerAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 ordinal
@@ -2680,7 +2677,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyPeerAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	283: {"hipMemcpyToArray", false, func(t *thread, p unsafe.Pointer) error {
+	282: {"hipMemcpyToArray", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 int
@@ -2691,7 +2688,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyToArray(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	284: {"hipMemcpyToSymbol", false, func(t *thread, p unsafe.Pointer) error {
+	283: {"hipMemcpyToSymbol", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2701,7 +2698,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyToSymbol(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	285: {"hipMemcpyToSymbolAsync", false, func(t *thread, p unsafe.Pointer) error {
+	284: {"hipMemcpyToSymbolAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2712,7 +2709,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyToSymbolAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	286: {"hipMemcpyWithStream", false, func(t *thread, p unsafe.Pointer) error {
+	285: {"hipMemcpyWithStream", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 address
@@ -2722,7 +2719,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemcpyWithStream(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	287: {"hipMemset", false, func(t *thread, p unsafe.Pointer) error {
+	286: {"hipMemset", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 uint8
@@ -2730,7 +2727,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemset(a.a0, a.a1, a.a2)
 	}},
-	288: {"hipMemset2D", false, func(t *thread, p unsafe.Pointer) error {
+	287: {"hipMemset2D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2740,7 +2737,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemset2D(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	289: {"hipMemset2DAsync", false, func(t *thread, p unsafe.Pointer) error {
+	288: {"hipMemset2DAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2751,7 +2748,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemset2DAsync(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	290: {"hipMemset3D", false, func(t *thread, p unsafe.Pointer) error {
+	289: {"hipMemset3D", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 pitchedPointer
 			a1 uint8
@@ -2759,7 +2756,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemset3D(a.a0, a.a1, a.a2)
 	}},
-	291: {"hipMemset3DAsync", false, func(t *thread, p unsafe.Pointer) error {
+	290: {"hipMemset3DAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 pitchedPointer
 			a1 uint8
@@ -2768,7 +2765,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemset3DAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	292: {"hipMemsetAsync", false, func(t *thread, p unsafe.Pointer) error {
+	291: {"hipMemsetAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 uint8
@@ -2777,7 +2774,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemsetAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	293: {"hipMemsetD16", false, func(t *thread, p unsafe.Pointer) error {
+	292: {"hipMemsetD16", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 uint16
@@ -2785,7 +2782,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemsetD16(a.a0, a.a1, a.a2)
 	}},
-	294: {"hipMemsetD16Async", false, func(t *thread, p unsafe.Pointer) error {
+	293: {"hipMemsetD16Async", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 uint16
@@ -2794,7 +2791,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemsetD16Async(a.a0, a.a1, a.a2, a.a3)
 	}},
-	295: {"hipMemsetD2D16", false, func(t *thread, p unsafe.Pointer) error {
+	294: {"hipMemsetD2D16", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2804,7 +2801,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemsetD2D16(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	296: {"hipMemsetD2D16Async", false, func(t *thread, p unsafe.Pointer) error {
+	295: {"hipMemsetD2D16Async", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2815,7 +2812,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemsetD2D16Async(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	297: {"hipMemsetD2D32", false, func(t *thread, p unsafe.Pointer) error {
+	296: {"hipMemsetD2D32", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2825,7 +2822,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemsetD2D32(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	298: {"hipMemsetD2D32Async", false, func(t *thread, p unsafe.Pointer) error {
+	297: {"hipMemsetD2D32Async", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -2836,7 +2833,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemsetD2D32Async(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	299: {"hipMemsetD32", false, func(t *thread, p unsafe.Pointer) error {
+	298: {"hipMemsetD32", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 uint32
@@ -2844,7 +2841,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemsetD32(a.a0, a.a1, a.a2)
 	}},
-	300: {"hipMemsetD32Async", false, func(t *thread, p unsafe.Pointer) error {
+	299: {"hipMemsetD32Async", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 uint32
@@ -2853,7 +2850,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipMemsetD32Async(a.a0, a.a1, a.a2, a.a3)
 	}},
-	301: {"hipModuleGetFunction", false, func(t *thread, p unsafe.Pointer) error {
+	300: {"hipModuleGetFunction", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 handle
@@ -2864,7 +2861,7 @@ var entries = [...]entry{
 		}
 		return t.hipModuleGetFunction(a.a0, a.a1, a.a2)
 	}},
-	302: {"hipModuleGetFunctionCount", false, func(t *thread, p unsafe.Pointer) error {
+	301: {"hipModuleGetFunctionCount", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *uint32
 			a1 handle
@@ -2874,7 +2871,7 @@ var entries = [...]entry{
 		}
 		return t.hipModuleGetFunctionCount(a.a0, a.a1)
 	}},
-	303: {"hipModuleGetGlobal", false, func(t *thread, p unsafe.Pointer) error {
+	302: {"hipModuleGetGlobal", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 optional[address]
 			a1 optional[int]
@@ -2883,7 +2880,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipModuleGetGlobal(a.a0, a.a1, a.a2, a.a3)
 	}},
-	304: {"hipModuleLaunchCooperativeKernel", false, func(t *thread, p unsafe.Pointer) error {
+	303: {"hipModuleLaunchCooperativeKernel", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
@@ -2898,7 +2895,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipModuleLaunchCooperativeKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8, a.a9)
 	}},
-	305: {"hipModuleLaunchCooperativeKernelMultiDevice", false, func(t *thread, p unsafe.Pointer) error {
+	304: {"hipModuleLaunchCooperativeKernelMultiDevice", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 list[functionLaunchParams]
 			a1 int32
@@ -2906,7 +2903,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipModuleLaunchCooperativeKernelMultiDevice(a.a0, a.a1, a.a2)
 	}},
-	306: {"hipModuleLaunchKernel", false, func(t *thread, p unsafe.Pointer) error {
+	305: {"hipModuleLaunchKernel", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0  handle
 			a1  uint32
@@ -2922,7 +2919,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipModuleLaunchKernel(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5, a.a6, a.a7, a.a8, a.a9, a.a10)
 	}},
-	307: {"hipModuleLoad", false, func(t *thread, p unsafe.Pointer) error {
+	306: {"hipModuleLoad", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 cString
@@ -2932,7 +2929,7 @@ var entries = [...]entry{
 		}
 		return t.hipModuleLoad(a.a0, a.a1)
 	}},
-	308: {"hipModuleLoadData", false, func(t *thread, p unsafe.Pointer) error {
+	307: {"hipModuleLoadData", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 address
@@ -2942,7 +2939,7 @@ var entries = [...]entry{
 		}
 		return t.hipModuleLoadData(a.a0, a.a1)
 	}},
-	309: {"hipOccupancyMaxActiveBlocksPerMultiprocessor", false, func(t *thread, p unsafe.Pointer) error {
+	308: {"hipOccupancyMaxActiveBlocksPerMultiprocessor", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 handle
@@ -2954,7 +2951,7 @@ var entries = [...]entry{
 		}
 		return t.hipOccupancyMaxActiveBlocksPerMultiprocessor(a.a0, a.a1, a.a2, a.a3)
 	}},
-	310: {"hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", false, func(t *thread, p unsafe.Pointer) error {
+	309: {"hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 handle
@@ -2967,7 +2964,7 @@ var entries = [...]entry{
 		}
 		return t.hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	311: {"hipOccupancyMaxPotentialBlockSize", false, func(t *thread, p unsafe.Pointer) error {
+	310: {"hipOccupancyMaxPotentialBlockSize", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 *int32
@@ -2980,7 +2977,7 @@ var entries = [...]entry{
 		}
 		return t.hipOccupancyMaxPotentialBlockSize(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	312: {"hipModuleOccupancyMaxPotentialBlockSizeWithFlags", false, func(t *thread, p unsafe.Pointer) error {
+	311: {"hipModuleOccupancyMaxPotentialBlockSizeWithFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int32
 			a1 *int32
@@ -2994,11 +2991,11 @@ var entries = [...]entry{
 		}
 		return t.hipModuleOccupancyMaxPotentialBlockSizeWithFlags(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	313: {"hipModuleUnload", false, func(t *thread, p unsafe.Pointer) error {
+	312: {"hipModuleUnload", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipModuleUnload(a.a0)
 	}},
-	314: {"hipOccupancyAvailableDynamicSMemPerBlock", false, func(t *thread, p unsafe.Pointer) error {
+	313: {"hipOccupancyAvailableDynamicSMemPerBlock", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *int
 			a1 handle
@@ -3010,7 +3007,7 @@ var entries = [...]entry{
 		}
 		return t.hipOccupancyAvailableDynamicSMemPerBlock(a.a0, a.a1, a.a2, a.a3)
 	}},
-	315: {"hipPointerGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	314: {"hipPointerGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 uint32
@@ -3018,7 +3015,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipPointerGetAttribute(a.a0, a.a1, a.a2)
 	}},
-	316: {"hipPointerGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
+	315: {"hipPointerGetAttributes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *pointerAttributes
 			a1 address
@@ -3028,7 +3025,7 @@ var entries = [...]entry{
 		}
 		return t.hipPointerGetAttributes(a.a0, a.a1)
 	}},
-	317: {"hipPointerSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	316: {"hipPointerSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 uint32
@@ -3036,7 +3033,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipPointerSetAttribute(a.a0, a.a1, a.a2)
 	}},
-	318: {"hipRegisterFunction", true, func(t *thread, p unsafe.Pointer) error {
+	317: {"hipRegisterFunction", true, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -3045,7 +3042,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipRegisterFunction(a.a0, a.a1, a.a2, a.a3)
 	}},
-	319: {"hipRegisterVar", true, func(t *thread, p unsafe.Pointer) error {
+	318: {"hipRegisterVar", true, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -3053,7 +3050,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipRegisterVar(a.a0, a.a1, a.a2)
 	}},
-	320: {"hipRuntimeGetVersion", true, func(t *thread, p unsafe.Pointer) error {
+	319: {"hipRuntimeGetVersion", true, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *int32 })(p)
 		if a.a0 == nil {
 			return errInvalidValue
@@ -3061,22 +3058,22 @@ var entries = [...]entry{
 		t.hipRuntimeGetVersion(a.a0)
 		return nil
 	}},
-	321: {"hipSetDevice", false, func(t *thread, p unsafe.Pointer) error {
+	320: {"hipSetDevice", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 ordinal })(p)
 		return t.hipSetDevice(a.a0)
 	}},
-	322: {"hipSetDeviceFlags", false, func(t *thread, p unsafe.Pointer) error {
+	321: {"hipSetDeviceFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 uint32 })(p)
 		return t.hipSetDeviceFlags(a.a0)
 	}},
-	323: {"hipSetValidDevices", false, func(t *thread, p unsafe.Pointer) error {
+	322: {"hipSetValidDevices", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 list[ordinal]
 			a1 int32
 		})(p)
 		return t.hipSetValidDevices(a.a0, a.a1)
 	}},
-	324: {"hipSetupArgument", false, func(t *thread, p unsafe.Pointer) error {
+	323: {"hipSetupArgument", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 address
 			a1 int
@@ -3084,7 +3081,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipSetupArgument(a.a0, a.a1, a.a2)
 	}},
-	325: {"hipStreamAddCallback", false, func(t *thread, p unsafe.Pointer) error {
+	324: {"hipStreamAddCallback", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -3093,7 +3090,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamAddCallback(a.a0, a.a1, a.a2, a.a3)
 	}},
-	326: {"hipStreamAttachMemAsync", false, func(t *thread, p unsafe.Pointer) error {
+	325: {"hipStreamAttachMemAsync", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -3102,7 +3099,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamAttachMemAsync(a.a0, a.a1, a.a2, a.a3)
 	}},
-	327: {"hipStreamBatchMemOp", false, func(t *thread, p unsafe.Pointer) error {
+	326: {"hipStreamBatchMemOp", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
@@ -3111,14 +3108,14 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamBatchMemOp(a.a0, a.a1, a.a2, a.a3)
 	}},
-	328: {"hipStreamBeginCapture", false, func(t *thread, p unsafe.Pointer) error {
+	327: {"hipStreamBeginCapture", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
 		})(p)
 		return t.hipStreamBeginCapture(a.a0, a.a1)
 	}},
-	329: {"hipStreamBeginCaptureToGraph", false, func(t *thread, p unsafe.Pointer) error {
+	328: {"hipStreamBeginCaptureToGraph", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -3129,21 +3126,21 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamBeginCaptureToGraph(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	330: {"hipStreamCopyAttributes", false, func(t *thread, p unsafe.Pointer) error {
+	329: {"hipStreamCopyAttributes", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
 		})(p)
 		return t.hipStreamCopyAttributes(a.a0, a.a1)
 	}},
-	331: {"hipStreamCreate", false, func(t *thread, p unsafe.Pointer) error {
+	330: {"hipStreamCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *handle })(p)
 		if a.a0 == nil {
 			return errInvalidValue
 		}
 		return t.hipStreamCreate(a.a0)
 	}},
-	332: {"hipStreamCreateWithFlags", false, func(t *thread, p unsafe.Pointer) error {
+	331: {"hipStreamCreateWithFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 uint32
@@ -3153,7 +3150,7 @@ var entries = [...]entry{
 		}
 		return t.hipStreamCreateWithFlags(a.a0, a.a1)
 	}},
-	333: {"hipStreamCreateWithPriority", false, func(t *thread, p unsafe.Pointer) error {
+	332: {"hipStreamCreateWithPriority", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 uint32
@@ -3164,21 +3161,18 @@ var entries = [...]entry{
 		}
 		return t.hipStreamCreateWithPriority(a.a0, a.a1, a.a2)
 	}},
-	334: {"hipStreamDestroy", false, func(t *thread, p unsafe.Pointer) error {
+	333: {"hipStreamDestroy", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipStreamDestroy(a.a0)
 	}},
-	335: {"hipStreamEndCapture", false, func(t *thread, p unsafe.Pointer) error {
+	334: {"hipStreamEndCapture", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
-			a1 *handle
+			a1 optional[handle]
 		})(p)
-		if a.a1 == nil {
-			return errInvalidValue
-		}
 		return t.hipStreamEndCapture(a.a0, a.a1)
 	}},
-	336: {"hipStreamGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	335: {"hipStreamGetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
@@ -3189,7 +3183,7 @@ var entries = [...]entry{
 		}
 		return t.hipStreamGetAttribute(a.a0, a.a1, a.a2)
 	}},
-	337: {"hipStreamGetCaptureInfo", false, func(t *thread, p unsafe.Pointer) error {
+	336: {"hipStreamGetCaptureInfo", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *uint32
@@ -3200,7 +3194,7 @@ var entries = [...]entry{
 		}
 		return t.hipStreamGetCaptureInfo(a.a0, a.a1, a.a2)
 	}},
-	338: {"hipStreamGetCaptureInfo_v2", false, func(t *thread, p unsafe.Pointer) error {
+	337: {"hipStreamGetCaptureInfo_v2", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *uint32
@@ -3214,7 +3208,7 @@ var entries = [...]entry{
 		}
 		return t.hipStreamGetCaptureInfo_v2(a.a0, a.a1, a.a2, a.a3, a.a4, a.a5)
 	}},
-	339: {"hipStreamGetDevice", false, func(t *thread, p unsafe.Pointer) error {
+	338: {"hipStreamGetDevice", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *ordinal
@@ -3224,7 +3218,7 @@ var entries = [...]entry{
 		}
 		return t.hipStreamGetDevice(a.a0, a.a1)
 	}},
-	340: {"hipStreamGetFlags", false, func(t *thread, p unsafe.Pointer) error {
+	339: {"hipStreamGetFlags", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *uint32
@@ -3234,7 +3228,7 @@ var entries = [...]entry{
 		}
 		return t.hipStreamGetFlags(a.a0, a.a1)
 	}},
-	341: {"hipStreamGetId", false, func(t *thread, p unsafe.Pointer) error {
+	340: {"hipStreamGetId", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *uint64
@@ -3244,7 +3238,7 @@ var entries = [...]entry{
 		}
 		return t.hipStreamGetId(a.a0, a.a1)
 	}},
-	342: {"hipStreamGetPriority", false, func(t *thread, p unsafe.Pointer) error {
+	341: {"hipStreamGetPriority", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *int32
@@ -3254,7 +3248,7 @@ var entries = [...]entry{
 		}
 		return t.hipStreamGetPriority(a.a0, a.a1)
 	}},
-	343: {"hipStreamIsCapturing", false, func(t *thread, p unsafe.Pointer) error {
+	342: {"hipStreamIsCapturing", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 *uint32
@@ -3264,11 +3258,11 @@ var entries = [...]entry{
 		}
 		return t.hipStreamIsCapturing(a.a0, a.a1)
 	}},
-	344: {"hipStreamQuery", false, func(t *thread, p unsafe.Pointer) error {
+	343: {"hipStreamQuery", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipStreamQuery(a.a0)
 	}},
-	345: {"hipStreamSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
+	344: {"hipStreamSetAttribute", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
@@ -3279,11 +3273,11 @@ var entries = [...]entry{
 		}
 		return t.hipStreamSetAttribute(a.a0, a.a1, a.a2)
 	}},
-	346: {"hipStreamSynchronize", false, func(t *thread, p unsafe.Pointer) error {
+	345: {"hipStreamSynchronize", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 handle })(p)
 		return t.hipStreamSynchronize(a.a0)
 	}},
-	347: {"hipStreamUpdateCaptureDependencies", false, func(t *thread, p unsafe.Pointer) error {
+	346: {"hipStreamUpdateCaptureDependencies", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 list[handle]
@@ -3292,7 +3286,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamUpdateCaptureDependencies(a.a0, a.a1, a.a2, a.a3)
 	}},
-	348: {"hipStreamWaitEvent", false, func(t *thread, p unsafe.Pointer) error {
+	347: {"hipStreamWaitEvent", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 handle
@@ -3300,7 +3294,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamWaitEvent(a.a0, a.a1, a.a2)
 	}},
-	349: {"hipStreamWaitValue32", false, func(t *thread, p unsafe.Pointer) error {
+	348: {"hipStreamWaitValue32", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -3310,7 +3304,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamWaitValue32(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	350: {"hipStreamWaitValue64", false, func(t *thread, p unsafe.Pointer) error {
+	349: {"hipStreamWaitValue64", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -3320,7 +3314,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamWaitValue64(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	351: {"hipStreamWriteValue32", false, func(t *thread, p unsafe.Pointer) error {
+	350: {"hipStreamWriteValue32", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -3329,7 +3323,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamWriteValue32(a.a0, a.a1, a.a2, a.a3)
 	}},
-	352: {"hipStreamWriteValue64", false, func(t *thread, p unsafe.Pointer) error {
+	351: {"hipStreamWriteValue64", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 address
@@ -3338,7 +3332,7 @@ var entries = [...]entry{
 		})(p)
 		return t.hipStreamWriteValue64(a.a0, a.a1, a.a2, a.a3)
 	}},
-	353: {"hipTexObjectCreate", false, func(t *thread, p unsafe.Pointer) error {
+	352: {"hipTexObjectCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 *driverResource
@@ -3350,7 +3344,7 @@ var entries = [...]entry{
 		}
 		return t.hipTexObjectCreate(a.a0, a.a1, a.a2, a.a3)
 	}},
-	354: {"hipTexObjectGetResourceDesc", false, func(t *thread, p unsafe.Pointer) error {
+	353: {"hipTexObjectGetResourceDesc", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *driverResource
 			a1 handle
@@ -3360,7 +3354,7 @@ var entries = [...]entry{
 		}
 		return t.hipTexObjectGetResourceDesc(a.a0, a.a1)
 	}},
-	355: {"hipTexObjectGetTextureDesc", false, func(t *thread, p unsafe.Pointer) error {
+	354: {"hipTexObjectGetTextureDesc", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *driverSampling
 			a1 handle
@@ -3370,14 +3364,14 @@ var entries = [...]entry{
 		}
 		return t.hipTexObjectGetTextureDesc(a.a0, a.a1)
 	}},
-	356: {"hipThreadExchangeStreamCaptureMode", false, func(t *thread, p unsafe.Pointer) error {
+	355: {"hipThreadExchangeStreamCaptureMode", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct{ a0 *captureMode })(p)
 		if a.a0 == nil {
 			return errInvalidValue
 		}
 		return t.hipThreadExchangeStreamCaptureMode(a.a0)
 	}},
-	357: {"hipUserObjectCreate", false, func(t *thread, p unsafe.Pointer) error {
+	356: {"hipUserObjectCreate", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 *handle
 			a1 address
@@ -3390,22 +3384,32 @@ var entries = [...]entry{
 		}
 		return t.hipUserObjectCreate(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
-	358: {"hipUserObjectRelease", false, func(t *thread, p unsafe.Pointer) error {
+	357: {"hipUserObjectRelease", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
 		})(p)
 		return t.hipUserObjectRelease(a.a0, a.a1)
 	}},
-	359: {"hipUserObjectRetain", false, func(t *thread, p unsafe.Pointer) error {
+	358: {"hipUserObjectRetain", false, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {
 			a0 handle
 			a1 uint32
 		})(p)
 		return t.hipUserObjectRetain(a.a0, a.a1)
 	}},
-	360: {"rocgoEndThread", true, func(t *thread, p unsafe.Pointer) error {
+	359: {"rocgoEndThread", true, func(t *thread, p unsafe.Pointer) error {
 		return t.rocgoEndThread()
+	}},
+	360: {"rocgoLaunchConfigured", false, func(t *thread, p unsafe.Pointer) error {
+		a := (*struct {
+			a0 handle
+			a1 dim3
+			a2 dim3
+			a3 int
+			a4 handle
+		})(p)
+		return t.rocgoLaunchConfigured(a.a0, a.a1, a.a2, a.a3, a.a4)
 	}},
 	361: {"rocgoKernelName", true, func(t *thread, p unsafe.Pointer) error {
 		a := (*struct {

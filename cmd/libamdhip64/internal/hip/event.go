@@ -69,7 +69,12 @@ func (t *thread) hipStreamWaitEvent(h, event handle, flags uint32) error {
 			return errInvalidValue
 		}
 		eventHandles.set(e, event)
-		return t.onValid(h, func(s *stream) error { return s.WaitExternal(e) })
+		return t.onValid(h, func(s *stream) error {
+			if !t.is7() && !s.isCaptured() {
+				return errInvalidValue
+			}
+			return s.WaitExternal(e)
+		})
 	})
 }
 

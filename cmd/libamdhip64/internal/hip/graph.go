@@ -2,6 +2,7 @@ package hip
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"math"
 	"os"
@@ -181,14 +182,13 @@ func (*thread) hipGraphNodeGetDependentNodes(h handle, out list[handle], count *
 
 func (*thread) hipGraphDebugDotPrint(h handle, path cString) error {
 	return graphs.with(h, func(g *hipapi.Graph) error {
-		name, err := path.text()
 		var text bytes.Buffer
-		if err == nil {
-			err = g.WriteDOT(&text)
+		if err := cmp.Or(require(path.first != nil), g.WriteDOT(&text)); err != nil {
+			return err
 		}
-		if err == nil && os.WriteFile(name, text.Bytes(), 0o666) != nil {
+		if name, _ := path.text(); os.WriteFile(name, text.Bytes(), 0o666) != nil {
 			return hipapi.ErrOperatingSystem
 		}
-		return err
+		return nil
 	})
 }

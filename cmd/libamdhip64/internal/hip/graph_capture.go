@@ -51,13 +51,20 @@ func (t *thread) hipStreamBeginCaptureToGraph(h, into handle, after list[handle]
 	})
 }
 
-func (t *thread) hipStreamEndCapture(h handle, out *handle) error {
+// Without a place for the graph, HIP 7 ends the capture all the same.
+func (t *thread) hipStreamEndCapture(h handle, out optional[handle]) error {
+	if out.p == nil && !t.is7() {
+		return errInvalidValue
+	}
 	return t.on(h, func(s *stream) error {
 		captured, _ := s.CaptureTail()
 		return endingHandles(captured, func() error {
 			g, err := t.inCaptures().EndCapture(s.Stream)
+			if out.p == nil && err == nil {
+				return g.Destroy()
+			}
 			if captured != nil && !s.isCaptured() {
-				*out = graphs.handleOf(g)
+				out.set(graphs.handleOf(g))
 			}
 			return err
 		})

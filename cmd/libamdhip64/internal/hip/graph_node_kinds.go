@@ -1,6 +1,7 @@
 package hip
 
 import (
+	"cmp"
 	"math"
 	"structs"
 
@@ -41,8 +42,9 @@ func (t *thread) hipGraphAddKernelNode(out *handle, g handle, after list[handle]
 	return t.addNode(out, g, after, count, p.recipe)
 }
 
-func (*thread) hipGraphKernelNodeSetParams(n handle, p *kernelParams) error {
-	return setNode(n, p.recipeFor(n))
+// As in HIP and CUDA, a stub stands for the kernel on the thread's device, so the node may move.
+func (t *thread) hipGraphKernelNodeSetParams(n handle, p *kernelParams) error {
+	return nodes.with(n, func(node *hipapi.Node) error { return p.recipeFor(n).apply(t.device(), node.SetParams) })
 }
 
 func (*thread) hipGraphExecKernelNodeSetParams(x, n handle, p *kernelParams) error {
@@ -88,28 +90,38 @@ func (p *copyParams) recipe(d *device) (hipapi.NodeParams, error) {
 	return c.recipe(d)
 }
 
-// linearRecipe refuses a copy of nothing, or of memory onto itself, as HIP's nodes do.
+// linearRecipe refuses what HIP's nodes do: a copy of nothing, of memory onto itself, or between
+// ordinary and other memory with a kind that says otherwise.
 func linearRecipe(dst, src address, size int, kind copyKind) recipe {
 	return func(d *device) (hipapi.NodeParams, error) {
-		params := hipapi.MemcpyNode(d.pointer(dst, size), d.pointer(src, size), size, kind.hint())
-		return params, require(size > 0 && dst != src)
+		to, from := d.pointer(dst, size), d.pointer(src, size)
+		_, toHost := to.(hipapi.HostPtr)
+		_, fromHost := from.(hipapi.HostPtr)
+		fits := kind == eitherWay || toHost == fromHost || toHost && kind == deviceToHost || fromHost && kind == hostToDevice
+		return hipapi.MemcpyNode(to, from, size, kind.hint()), require(size > 0 && dst != src && fits)
 	}
 }
 
 func toSymbolRecipe(symbol, src address, size, offset int, kind copyKind) recipe {
 	return func(d *device) (hipapi.NodeParams, error) {
 		dst, err := d.inSymbol(symbol, size, offset, kind, hostToDevice)
-		if err != nil {
+		if err := cmp.Or(err, refuseSymbol(src)); err != nil {
 			return hipapi.NodeParams{}, err
 		}
 		return linearRecipe(dst, src, size, kind)(d)
 	}
 }
 
+// refuseSymbol is for the other side of a copy to or from a symbol, which cannot be one too.
+func refuseSymbol(p address) error {
+	_, unknown := variables.get(handle(p))
+	return require(unknown != nil)
+}
+
 func fromSymbolRecipe(dst, symbol address, size, offset int, kind copyKind) recipe {
 	return func(d *device) (hipapi.NodeParams, error) {
 		src, err := d.inSymbol(symbol, size, offset, kind, deviceToHost)
-		if err != nil {
+		if err := cmp.Or(err, refuseSymbol(dst)); err != nil {
 			return hipapi.NodeParams{}, err
 		}
 		return linearRecipe(dst, src, size, kind)(d)
@@ -198,7 +210,17 @@ func (*thread) hipGraphMemsetNodeSetParams(n handle, p *memsetParams) error {
 	return setNode(n, p.recipe)
 }
 
-func (*thread) hipGraphExecMemsetNodeSetParams(x, n handle, p *memsetParams) error {
+// As in HIP, the memory stays on its device, and rows keep their shape.
+func (t *thread) hipGraphExecMemsetNodeSetParams(x, n handle, p *memsetParams) error {
+	var old memsetParams
+	if err := t.hipGraphMemsetNodeGetParams(n, &old); err != nil {
+		return err
+	}
+	before, after := t.device().attributes(old.dst), t.device().attributes(p.dst)
+	moves := before.Type == hipapi.AllocationDevice && after.Type == hipapi.AllocationDevice && before.Device != after.Device
+	if moves || old.height > 1 && (p.width != old.width || p.height != old.height) {
+		return errInvalidValue
+	}
 	return setExecutableNode(x, n, p.recipe)
 }
 

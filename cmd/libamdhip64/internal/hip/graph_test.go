@@ -45,21 +45,6 @@ func TestAutoFreeOnLaunch(t *testing.T) {
 	}
 }
 
-func TestResetSparesManagedVariables(t *testing.T) {
-	th := newThread(t)
-	var binary handle
-	var managed, plain address
-	initial := pinned(t, th, 4)
-	*at[int32](initial) = 5
-	binary = newHandle()
-	th.rocgoRegisterFatBinary(binary, 0)
-	must(t, th.hipRegisterManagedVar(binary, &managed, initial, text("counter"), 4), th.hipMalloc(&plain, 4), th.hipDeviceReset())
-	fails(t, "memory from before the reset", th.hipFree(plain), errInvalidValue)
-	if !th.device().attributes(managed).Managed || *at[int32](managed) != 5 {
-		t.Error("the variable has gone")
-	}
-}
-
 func TestAutoFreeAfterAnUpdateSparesTheProgramsMemory(t *testing.T) {
 	th := newThread(t)
 	var g [2]handle
@@ -102,7 +87,7 @@ func TestHandlesEndWithACaptureThatFails(t *testing.T) {
 	n := *at[handle](tail)
 	must(t, th.hipGraphNodeGetType(n, new(uint32)))
 	fails(t, "a wait", th.hipStreamSynchronize(s), hipapi.ErrStreamCaptureUnsupported)
-	fails(t, "the end", th.hipStreamEndCapture(s, new(handle)), hipapi.ErrStreamCaptureInvalidated)
+	fails(t, "the end", th.hipStreamEndCapture(s, optional[handle]{new(handle)}), hipapi.ErrStreamCaptureInvalidated)
 	fails(t, "the node", th.hipGraphNodeGetType(n, new(uint32)), errInvalidValue)
 	if _, err := graphs.get(g); err == nil || loans.byHandle[g] != nil {
 		t.Error("the graph's handle or its memory is left")

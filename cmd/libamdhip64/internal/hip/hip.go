@@ -52,7 +52,6 @@ const (
 
 	// The codes that only C can earn.
 	errInvalidSymbol            hipapi.Code = 13
-	errMissingConfiguration     hipapi.Code = 52
 	errInvalidChannelDescriptor hipapi.Code = 20
 	errInvalidDeviceFunction    hipapi.Code = 98
 	errUnsupportedLimit         hipapi.Code = 215

@@ -80,7 +80,9 @@ func registerKernels(t testing.TB, th *thread, stub, symbol handle) (binary hand
 	p := pinned(t, th, len(image))
 	copy(p.bytes(len(image)), image)
 	binary = newHandle()
-	th.rocgoRegisterFatBinary(binary, p)
+	w := pinned(t, th, 24)
+	*at[wrapper](w) = wrapper{image: p}
+	th.rocgoRegisterFatBinary(binary, w, 0)
 	must(t, th.hipRegisterFunction(binary, stub, text("store"), text("store")), th.hipRegisterVar(binary, symbol, text("table")))
 	return binary
 }
@@ -155,9 +157,9 @@ func TestCaptureModesGoByThread(t *testing.T) {
 			must(t, threads[0].hipStreamBeginCapture(s, uint32(mode)))
 			mallocErr := threads[who].hipMalloc(new(address), 64)
 			if mode != hipapi.CaptureRelaxed {
-				fails(t, "ending another thread's capture", threads[1].hipStreamEndCapture(s, &g), hipapi.ErrStreamCaptureWrongThread)
+				fails(t, "ending another thread's capture", threads[1].hipStreamEndCapture(s, optional[handle]{&g}), hipapi.ErrStreamCaptureWrongThread)
 			}
-			if endErr := threads[0].hipStreamEndCapture(s, &g); (mallocErr == nil) != allowed || (endErr == nil) != allowed {
+			if endErr := threads[0].hipStreamEndCapture(s, optional[handle]{&g}); (mallocErr == nil) != allowed || (endErr == nil) != allowed {
 				t.Errorf("mode %d, thread %d: the allocation gave %v and the capture %v", mode, who, mallocErr, endErr)
 			}
 		}

@@ -151,6 +151,10 @@ func (t *thread) hipExtLaunchKernel(function handle, grid, block dim3, arguments
 
 func (t *thread) hipModuleLaunchKernel(function handle, gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes uint32,
 	h handle, arguments, extra list[address]) error {
+	const maxRows = 1 << 16
+	if function != 0 && t.is7() && (max(gridY, gridZ) > maxRows || uint64(blockX)*uint64(blockY)*uint64(blockZ) > maxThreadsPerBlock) {
+		return errInvalidValue
+	}
 	return t.launchFunction(&launch{stream: h, kernelParams: kernelParams{
 		function: function, grid: dim3{x: gridX, y: gridY, z: gridZ}, block: dim3{x: blockX, y: blockY, z: blockZ},
 		arguments: arguments, extra: extra, sharedBytes: sharedBytes,
@@ -160,7 +164,7 @@ func (t *thread) hipModuleLaunchKernel(function handle, gridX, gridY, gridZ, blo
 // Here the grid counts threads.
 func (t *thread) hipExtModuleLaunchKernel(function handle, threadsX, threadsY, threadsZ, blockX, blockY, blockZ uint32, sharedBytes int,
 	h handle, arguments, extra list[address], start, stop handle, flags uint32) error {
-	if flags&^anyOrder != 0 {
+	if flags&^anyOrder != 0 || max(blockX, blockY, blockZ) > math.MaxInt32 {
 		return errInvalidValue
 	}
 	l := launch{stream: h, start: start, stop: stop, kernelParams: kernelParams{

@@ -1,6 +1,7 @@
 package hip
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"structs"
@@ -121,7 +122,10 @@ func (*thread) hipGraphKernelNodeSetAttribute(h handle, id uint32, value *[32]by
 	return withKernelNode(h, func(n *hipapi.Node, spec hipapi.KernelSpec, hints hipapi.KernelHints) error {
 		switch number := int32(binary.NativeEndian.Uint32(value[:])); id {
 		case attributeCooperative:
-			return setCooperative(n, spec, number != 0)
+			hints.Cooperative = number
+			if err := setCooperative(n, spec, number != 0); err != nil {
+				return err
+			}
 		case attributePriority:
 			hints.Priority = hipapi.Priority(number)
 			if hints.Priority < hipapi.PriorityHigh || hints.Priority > hipapi.PriorityLow {
@@ -143,7 +147,7 @@ func (*thread) hipGraphKernelNodeGetAttribute(h handle, id uint32, value *[32]by
 	return withKernelNode(h, func(_ *hipapi.Node, spec hipapi.KernelSpec, hints hipapi.KernelHints) error {
 		switch id {
 		case attributeCooperative:
-			binary.NativeEndian.PutUint32(value[:], uint32(bit(spec.Config.Cooperative)))
+			binary.NativeEndian.PutUint32(value[:], uint32(bit(spec.Config.Cooperative)*cmp.Or(hints.Cooperative, 1)))
 		case attributePriority:
 			binary.NativeEndian.PutUint32(value[:], uint32(hints.Priority))
 		case attributeAccessPolicy:

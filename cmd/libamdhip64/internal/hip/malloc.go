@@ -6,7 +6,7 @@ import (
 	"github.com/rocgo/rocgo/hipapi"
 )
 
-// allocate is the frame of the plain allocations. A failure leaves a null pointer.
+// allocate is the frame of the plain allocations. A failure leaves a null pointer. Of size, only the sign counts.
 func (t *thread) allocate(out *address, size int, create func(*device) (address, error)) (err error) {
 	if err := t.refuseInCapture(); err != nil {
 		return err
@@ -44,6 +44,14 @@ func (t *thread) hipHostMalloc(out *address, size int, flags uint32) error {
 	return t.allocate(out, size, func(d *device) (address, error) { return fromHost(d.HostMalloc(size, hipapi.HostFlags(flags))) })
 }
 
+func (t *thread) hipHostAlloc(out *address, size int, flags uint32) error {
+	const portable, mapped, writeCombined, uncached = 1, 2, 4, 0x10000000
+	if other := flags &^ (portable | mapped | writeCombined); other != 0 && (other != uncached || !t.is7()) {
+		return errInvalidValue
+	}
+	return t.hipHostMalloc(out, size, flags)
+}
+
 func (t *thread) hipMallocHost(out *address, size int) error { return t.hipHostMalloc(out, size, 0) }
 
 const attachGlobal, attachHost, attachSingle = 1, 2, 4
@@ -73,7 +81,7 @@ type pitchedPointer struct {
 }
 
 func (t *thread) hipMalloc3D(out *pitchedPointer, e extent) error {
-	return t.allocate(&out.address, 0, func(d *device) (address, error) {
+	return t.allocate(&out.address, min(e.height, e.depth), func(d *device) (address, error) {
 		p, err := d.Malloc3D(e.box())
 		if err == nil {
 			out.pitch, out.width, out.height = p.Pitch, e.width, e.height
@@ -83,7 +91,7 @@ func (t *thread) hipMalloc3D(out *pitchedPointer, e extent) error {
 }
 
 func (t *thread) hipMallocPitch(out *address, pitch *int, width, height int) error {
-	return t.allocate(out, 0, func(d *device) (address, error) {
+	return t.allocate(out, height, func(d *device) (address, error) {
 		p, err := d.Malloc3D(hipapi.Extent{Width: width, Height: height, Depth: 1})
 		if p.Pitch != 0 {
 			*pitch = p.Pitch
@@ -109,13 +117,17 @@ func (t *thread) hipFree(p address) error {
 	return t.freed(p, t.device().Free(p.onDevice()))
 }
 
-// freed ends a free, given its result. As in HIP it also takes a block of an imported pool.
+// freed ends a free, given its result. As in HIP it also takes a block of an imported pool, and a
+// module's variable, which here lasts as long as its module all the same.
 func (t *thread) freed(p address, err error) error {
 	if err == nil {
 		return nil
 	}
 	if d, unknown := importedBlocks.take(handle(p)); unknown == nil {
 		return d.CloseImport(p.onDevice())
+	}
+	if _, unknown := moduleVariables.get(handle(p)); unknown == nil {
+		return nil
 	}
 	return err
 }
@@ -157,6 +169,10 @@ func flagsOf(a hipapi.PointerAttributes) uint32 {
 	return a.Flags
 }
 
+// HIP also accepts pinned memory that it has allocated. Here that stays as it is.
 func (t *thread) hipHostUnregister(p address) error {
+	if a := t.device().attributes(p); a.Type == hipapi.AllocationHost {
+		return nil
+	}
 	return t.device().HostUnregister(hipapi.Host(p.bytes(1)))
 }

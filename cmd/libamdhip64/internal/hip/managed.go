@@ -7,6 +7,9 @@ import (
 )
 
 func (t *thread) hipMemPrefetchAsync(p address, size int, location int32, h handle) error {
+	if p == 0 || size == 0 {
+		return errInvalidValue
+	}
 	return t.on(h, func(s *stream) error {
 		return s.MemPrefetchAsync(s.device.pointer(p, size), size, hipapi.Location(location))
 	})

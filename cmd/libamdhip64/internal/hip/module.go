@@ -12,8 +12,9 @@ type module struct {
 	device *device
 	handle handle // 0 for that of a fat binary
 
-	mu      sync.Mutex
-	kernels map[string]*kernel // nil once unloaded
+	mu        sync.Mutex
+	kernels   map[string]*kernel // nil once unloaded
+	variables []address          // its keys in moduleVariables
 }
 
 // A kernel is a function that is loaded on one device.
@@ -31,12 +32,14 @@ type kernel struct {
 var (
 	modules = table[module]{ifNull: errInvalidHandle, ifUnknown: hipapi.ErrNotFound}
 	kernels = table[kernel]{ifNull: errInvalidHandle, ifUnknown: errInvalidHandle}
+	// moduleVariables has the addresses that the program has been given.
+	moduleVariables = table[module]{ifNull: errInvalidValue, ifUnknown: errInvalidValue}
 	// functions has each kernel's stub, or else its handle.
 	functions reverseTable[hipapi.Kernel]
 )
 
-func (d *device) load(image []byte) (*module, error) {
-	m, err := d.LoadModule(image)
+func (d *device) load(image []byte, managed map[string]hipapi.DevicePtr) (*module, error) {
+	m, err := d.LoadModuleWithManaged(image, managed)
 	if err != nil {
 		return nil, err
 	}
@@ -66,8 +69,22 @@ func (m *module) kernel(name string) (*kernel, error) {
 	return k, nil
 }
 
+func (m *module) variable(name string) (address, int, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	p, size, err := m.Global(name)
+	if _, unknown := moduleVariables.get(handle(p)); err == nil && unknown != nil {
+		moduleVariables.put(handle(p), m)
+		m.variables = append(m.variables, address(p))
+	}
+	return address(p), size, err
+}
+
 func (m *module) unload() error {
 	m.mu.Lock()
+	for _, p := range m.variables {
+		moduleVariables.drop(handle(p))
+	}
 	for _, k := range m.kernels {
 		kernels.drop(k.handle)
 		functions.drop(k.Kernel)
@@ -79,12 +96,12 @@ func (m *module) unload() error {
 }
 
 func (t *thread) loadModule(out *handle, image []byte) error {
-	m, err := t.device().load(image)
+	m, err := t.device().load(image, nil)
 	if err == nil {
 		m.handle = modules.add(m)
 		*out = m.handle
 	}
-	return err
+	return t.byVersion(err, recode(err, hipapi.ErrNoBinaryForGPU, hipapi.ErrInvalidImage))
 }
 
 func (t *thread) hipModuleLoadData(out *handle, p address) error {
@@ -142,9 +159,9 @@ func (*thread) hipModuleGetGlobal(out optional[address], size optional[int], h h
 		return err
 	}
 	return modules.with(h, func(m *module) error {
-		p, bytes, err := m.Global(text)
+		p, bytes, err := m.variable(text)
 		if err == nil {
-			out.set(address(p))
+			out.set(p)
 			size.set(bytes)
 		}
 		return err

@@ -78,6 +78,7 @@ func (t *thread) hipPointerGetAttributes(out *pointerAttributes, p address) erro
 
 // The values of hipPointer_attribute.
 const (
+	pointerContext       = 1
 	pointerMemoryType    = 2
 	pointerOnDevice      = 3
 	pointerOnHost        = 4
@@ -112,6 +113,13 @@ func (t *thread) hipPointerGetAttribute(data address, attribute uint32, p addres
 			a.kind = memoryHost
 		}
 		*at[memoryType](data) = a.kind
+	case pointerContext:
+		if !t.is7() {
+			return errNotSupported
+		}
+		if d, err := a.device.device(); known && err == nil {
+			*at[handle](data) = d.context
+		}
 	case pointerOnDevice:
 		*at[address](data) = a.onDevice
 	case pointerOnHost:

@@ -43,11 +43,11 @@ func (*thread) hipMemPoolExportToShareableHandle(out *int32, h handle, kind, fla
 	})
 }
 
-func (t *thread) hipMemPoolImportFromShareableHandle(out *handle, descriptor address, kind, flags uint32) error {
+func (t *thread) hipMemPoolImportFromShareableHandle(out *handle, descriptor uint32, kind, flags uint32) error {
 	if kind != handleDescriptor || flags != 0 {
 		return errInvalidValue
 	}
-	return borrow(descriptor, func(file *os.File) error {
+	return borrow(address(descriptor), func(file *os.File) error {
 		imported := &pool{imported: true}
 		_, err := file.ReadAt(imported.name[:], 0)
 		if err != nil {

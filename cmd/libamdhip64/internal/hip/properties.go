@@ -3,6 +3,7 @@ package hip
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"structs"
 
@@ -35,7 +36,7 @@ type deviceProperties struct {
 	maxArray2D                     [2]int32
 	_                              [2]int32 // mipmaps
 	maxLinear2D                    [3]int32
-	maxGather2D                    [2]int32
+	_                              [2]int32 // gathers
 	maxArray3D                     [3]int32
 	_                              [4]int32 // cube maps
 	maxArrayLayered1D              [2]int32
@@ -183,7 +184,7 @@ func describe(d *hipapi.Device) (*description, error) {
 		p.maxSurface1D, p.maxSurface2D, p.maxSurface3D = width, [2]int32{width, height}, [3]int32{width, height, depth}
 		p.maxArray1D, p.maxArray2D, p.maxArray3D = p.maxSurface1D, p.maxSurface2D, p.maxSurface3D
 		p.maxLayered1D, p.maxLayered2D = [2]int32{width, depth}, p.maxSurface3D
-		p.maxArrayLayered1D, p.maxArrayLayered2D, p.maxGather2D = p.maxLayered1D, p.maxLayered2D, p.maxArray2D
+		p.maxArrayLayered1D, p.maxArrayLayered2D = p.maxLayered1D, p.maxLayered2D
 		p.maxLinear1D, p.maxLinear2D = math.MaxInt32, [3]int32{width, height, 16 * width}
 	}
 	putString(p.name[:], from.Name)
@@ -196,6 +197,8 @@ func describe(d *hipapi.Device) (*description, error) {
 	return &description{from, p, attributesOf(&p, from)}, nil
 }
 
+const attributeRegistersPerBlock = 71
+
 // attributesOf returns the values by hipDeviceAttribute_t, for those that HIP answers.
 func attributesOf(p *deviceProperties, from hipapi.Properties) map[int32]int32 {
 	clamp := func(n int) int32 { return int32(min(n, math.MaxInt32)) }
@@ -206,7 +209,7 @@ func attributesOf(p *deviceProperties, from hipapi.Properties) map[int32]int32 {
 		39: p.maxArray1D, 43: p.maxArray2D[0], 44: p.maxArray2D[1], 49: p.maxArray3D[0], 50: p.maxArray3D[1], 51: p.maxArray3D[2],
 		32: p.maxSurface1D, 56: p.maxThreadsPerBlock, 57: p.maxThreadsPerUnit, 58: clamp(p.maxPitch),
 		59: p.memoryBusWidth, 60: p.memoryClockKHz, 61: p.minor, 63: p.units, 67: p.pciBus, 68: p.pciDevice, 69: p.pciDomain,
-		71: p.registersPerBlock, 72: p.registersPerUnit,
+		attributeRegistersPerBlock: p.registersPerBlock, 72: p.registersPerUnit,
 		74: clamp(p.sharedPerBlock), 75: clamp(p.sharedPerBlockOptIn), 76: clamp(p.sharedPerUnit), 78: p.priorities,
 		79: clamp(p.surfaceAlignment), 81: clamp(p.imageAlignment), 82: clamp(p.pitchAlignment),
 		83: clamp(p.constantMemory), 84: clamp(p.totalMemory), 85: p.unifiedAddresses, 87: p.warpSize,
@@ -216,7 +219,7 @@ func attributesOf(p *deviceProperties, from hipapi.Properties) map[int32]int32 {
 
 		10: p.cooperative, 11: p.multiGrid, 41: p.maxLinear1D, 91: p.poolHandleTypes,
 		10007: p.multiGrid, 10008: p.multiGrid, 10009: p.multiGrid, 10010: p.multiGrid,
-		10018: int32(from.Chiplets), 10020: int32(from.DeviceID),
+		10018: int32(from.Chiplets), 10020: int32(from.DeviceID), 92: int32(max(from.NUMANode, 0)), 10019: vectorRegistersOfThread(from.Processor),
 
 		89:    bit(from.VirtualMemory),
 		10013: 1,                       // waits for values
@@ -230,6 +233,22 @@ func attributesOf(p *deviceProperties, from hipapi.Properties) map[int32]int32 {
 		attributes[attribute] = 0
 	}
 	return attributes
+}
+
+// Those with matrix cores count their accumulators too.
+func vectorRegistersOfThread(processor string) int32 {
+	if slices.Contains([]string{"gfx90a", "gfx940", "gfx941", "gfx942", "gfx950"}, processor) {
+		return 512
+	}
+	return 256
+}
+
+// registersPerBlock is the same for every GPU in HIP 6.
+func (t *thread) registersPerBlock(p *deviceProperties) int32 {
+	if t.is7() {
+		return p.registersPerBlock
+	}
+	return 64 << 10
 }
 
 func (o ordinal) described(use func(*description) error) error {
@@ -252,16 +271,19 @@ func (o ordinal) tell(use func(*deviceProperties)) error {
 	})
 }
 
-func (*thread) hipGetDevicePropertiesR0600(out *deviceProperties, index ordinal) error {
-	return index.tell(func(p *deviceProperties) { *out = *p })
+func (t *thread) hipGetDevicePropertiesR0600(out *deviceProperties, index ordinal) error {
+	return index.tell(func(p *deviceProperties) {
+		*out = *p
+		out.registersPerBlock = t.registersPerBlock(p)
+	})
 }
 
-func (*thread) hipGetDevicePropertiesR0000(out *legacyProperties, index ordinal) error {
+func (t *thread) hipGetDevicePropertiesR0000(out *legacyProperties, index ordinal) error {
 	return index.tell(func(p *deviceProperties) {
 		*out = legacyProperties{
 			name: p.name, arch: p.arch, major: p.major, minor: p.minor, instructions: p.instructions,
 			totalMemory: p.totalMemory, constantMemory: p.constantMemory, sharedPerBlock: p.sharedPerBlock, maxSharedPerUnit: p.maxSharedPerUnit,
-			registersPerBlock: p.registersPerBlock, warpSize: p.warpSize, units: p.units, maxThreadsPerUnit: p.maxThreadsPerUnit,
+			registersPerBlock: t.registersPerBlock(p), warpSize: p.warpSize, units: p.units, maxThreadsPerUnit: p.maxThreadsPerUnit,
 			maxThreadsPerBlock: p.maxThreadsPerBlock, maxBlock: p.maxBlock, maxGrid: p.maxGrid,
 			clockKHz: p.clockKHz, instructionClockKHz: p.instructionClockKHz, memoryClockKHz: p.memoryClockKHz, memoryBusWidth: p.memoryBusWidth,
 			maxArray1D: p.maxArray1D, maxArray2D: p.maxArray2D, maxArray3D: p.maxArray3D,
@@ -275,9 +297,12 @@ func (*thread) hipGetDevicePropertiesR0000(out *legacyProperties, index ordinal)
 	})
 }
 
-func (*thread) hipDeviceGetAttribute(out *int32, attribute int32, index ordinal) error {
+func (t *thread) hipDeviceGetAttribute(out *int32, attribute int32, index ordinal) error {
 	return index.described(func(d *description) error {
 		value, known := d.attributes[attribute]
+		if attribute == attributeRegistersPerBlock {
+			value = t.registersPerBlock(&d.properties)
+		}
 		if known {
 			*out = value
 		}

@@ -17,7 +17,7 @@ type fatBinary struct {
 
 	mu      sync.Mutex
 	modules map[*device]*module
-	managed map[string]address // the memory of each __managed__ variable
+	managed map[string]hipapi.DevicePtr // the memory of each __managed__ variable
 	// stubs and variables are its keys in those tables.
 	stubs, variables []handle
 }
@@ -51,7 +51,7 @@ type wrapper struct {
 }
 
 func (*thread) rocgoRegisterFatBinary(h handle, w address, isPacked uint32) {
-	fatBinaries.put(h, &fatBinary{wrapper: at[wrapper](w), isPacked: isPacked != 0, modules: map[*device]*module{}, managed: map[string]address{}})
+	fatBinaries.put(h, &fatBinary{wrapper: at[wrapper](w), isPacked: isPacked != 0, modules: map[*device]*module{}, managed: map[string]hipapi.DevicePtr{}})
 }
 
 // register calls add under the lock of a fat binary.
@@ -88,7 +88,7 @@ func (*thread) hipRegisterVar(h, symbol handle, name cString) error {
 
 func (*thread) rocgoRegisterManagedVar(h handle, memory address, name cString, size int) error {
 	return register(h, name, func(b *fatBinary, name string) error {
-		b.managed[name] = memory
+		b.managed[name] = memory.onDevice()
 		managedVariables.add(memory.bytes(max(size, 1)))
 		return nil
 	})
@@ -125,15 +125,11 @@ func (b *fatBinary) on(d *device) (*module, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := d.load(image)
-	if err != nil {
-		return nil, err
+	m, err := d.load(image, b.managed)
+	if err == nil {
+		b.modules[d] = m
 	}
-	if err := m.setPointers(b.managed); err != nil {
-		return nil, errors.Join(err, m.unload())
-	}
-	b.modules[d] = m
-	return m, nil
+	return m, err
 }
 
 func (b *fatBinary) imageFor(d *device) ([]byte, error) {
@@ -141,29 +137,6 @@ func (b *fatBinary) imageFor(d *device) ([]byte, error) {
 		return unpack(b.wrapper, d)
 	}
 	return imageAt(b.wrapper.image)
-}
-
-// setPointers stores addresses in variables. It has a stream of its own, so as not to
-// wait for the program's work or disturb a capture.
-func (m *module) setPointers(values map[string]address) (err error) {
-	if len(values) == 0 {
-		return nil
-	}
-	s, err := m.device.NewStream(hipapi.NonBlocking())
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, s.Destroy()) }()
-	for name, value := range values {
-		p, size, err := m.Global(name)
-		if err == nil {
-			err = s.Memcpy(forever, p, hipapi.Host([]address{value}), size, hipapi.MemcpyHostToDevice)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (s *stub) on(d *device) (*kernel, error) {
@@ -198,11 +171,11 @@ func (d *device) variable(symbol address) (p address, size int, err error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	global, size, err := m.Global(v.name)
+	p, size, err = m.variable(v.name)
 	if errors.Is(err, hipapi.ErrNotFound) {
 		err = errInvalidSymbol
 	}
-	return address(global), size, err
+	return p, size, err
 }
 
 func (t *thread) hipGetSymbolAddress(out *address, symbol address) (err error) {

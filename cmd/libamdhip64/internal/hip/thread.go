@@ -30,9 +30,9 @@ func (t *thread) byVersion(in6, in7 error) error {
 
 // locals is the part of a thread's state that has no fixed size.
 type locals struct {
-	contexts   []ordinal
-	streams    map[*device]handle
-	configured []configuredLaunch
+	contexts  []ordinal
+	streams   map[*device]handle
+	arguments []byte // from hipSetupArgument
 }
 
 var threadLocals table[locals]

@@ -1,7 +1,6 @@
 package hip
 
 import (
-	"runtime/debug"
 	"unsafe"
 
 	"github.com/rocgo/rocgo/hipapi"
@@ -60,18 +59,11 @@ func (a address) onward() []byte { return a.bytes(int(highestAddress - a)) }
 
 // readable reports whether the CPU can read both ends of b. It catches the common
 // mistake, a pointer to freed device memory, before the runtime trips over it.
-func readable(b []byte) (ok bool) {
-	if len(b) == 0 {
-		return false
-	}
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() { ok = recover() == nil }()
-	touch(b[0], b[len(b)-1])
-	return
+func readable(b []byte) bool {
+	const pageSize = 4096
+	first, last := addressOf(b), addressOf(b)+address(len(b)-1)
+	return len(b) > 0 && canRead(first) && (first/pageSize == last/pageSize || canRead(last))
 }
-
-//go:noinline
-func touch(_, _ byte) {}
 
 // An optional is a pointer that may be null.
 type optional[T any] struct{ p *T }

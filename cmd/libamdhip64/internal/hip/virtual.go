@@ -67,6 +67,9 @@ func (t *thread) hipMemAddressReserve(out *address, size, align int, _ address, 
 		return errInvalidValue
 	}
 	*out, err = fromDevice(t.device().MemAddressReserve(size, align))
+	if t.is7() && (size <= 0 || size%4096 != 0) {
+		return errInvalidValue
+	}
 	return err
 }
 

@@ -1,9 +1,9 @@
 package shader
 
 import (
-	"slices"
 	"encoding/binary"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader/isa"

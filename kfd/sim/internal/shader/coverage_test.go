@@ -12,10 +12,13 @@ import (
 // notImplemented matches the instructions that docs/interpreter.md lists as missing.
 var notImplemented = regexp.MustCompile(`f8f6f4|_ld_scale|smfmac.*(16x16x64_b?f16|32x32x32_b?f16|x128_|32x32x64_)|_tr_b` + // gfx950's matrices
 	`|scalef32|^v_cvt_sr_b?f16|^v_prng|_lds_dwordx` + // and its other additions
-	`|^image_.*(_|sample|gather)|^tbuffer|d16.*format|format_d16|^ds_bvh|^v_interp|^v_mullit|^v_screen|ordered_(count|add)|_gs_reg` + // images and graphics
+	`|^image_.*_|^tbuffer|d16.*format|format_d16|^ds_bvh|^v_interp|^v_mullit|^v_screen|ordered_(count|add)|_gs_reg` + // images and graphics
 	`|^s_barrier_(init|join|leave)|^s_get_barrier` + // other barriers than the group's
 	`|^s_cbranch_(join|._fork)|^s_setvskip|^s_setkill|^s_rfe_restore|^s_subvector|^s_alloc_vgpr|^s_scratch` +
 	`|_block$|^buffer_store_lds|^ds_condxchg|^ds_.*_src2_|^v_mqsad_u32`)
+
+// sampled matches those of the list's image instructions that there are.
+var sampled = regexp.MustCompile(`^image_(sample(_d|_l|_lz)|gather4(_l|_lz))$`)
 
 // eachOpcode yields the first word of every instruction, without operands.
 func eachOpcode(target *Target, yield func(name string, layout isa.Layout, word uint32)) {
@@ -50,7 +53,8 @@ func TestWholeClassesAreImplemented(t *testing.T) {
 				words[1] = vgprs
 			}
 			in, err := m.core.target.processor.Decode(words)
-			if implemented := err == nil && m.core.simds[0].implements(&in); implemented == notImplemented.MatchString(name) {
+			missing := notImplemented.MatchString(name) && !sampled.MatchString(name)
+			if implemented := err == nil && m.core.simds[0].implements(&in); implemented == missing {
 				t.Errorf("%v %s: implemented is %v (decoding error %v), which the list contradicts", layout.Format, name, implemented, err)
 			}
 		})
