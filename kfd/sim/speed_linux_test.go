@@ -3,8 +3,10 @@ package sim_test
 import (
 	"bytes"
 	"fmt"
+	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/rocgo/rocgo/kfd/internal/uapi"
 )
@@ -81,4 +83,24 @@ func BenchmarkSaxpy(b *testing.B) {
 			b.ReportMetric(float64(items)*float64(b.N)/b.Elapsed().Seconds(), "items/s")
 		})
 	}
+}
+
+// BenchmarkTwoCores runs a large grid on one core and on two in turn, so that a busy machine slows both.
+func BenchmarkTwoCores(b *testing.B) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	r := newRig(b, "?lag=0")
+	q, done := r.newAQL(), r.newSignal(0)
+	l, _, _ := r.largeSaxpy(ordered, 1<<22)
+	var spent [2]time.Duration
+	for b.Loop() {
+		for i := range spent {
+			runtime.GOMAXPROCS(i + 1)
+			start := time.Now()
+			done.set(1)
+			q.submit(l.signalling(done))
+			r.wait(done)
+			spent[i] += time.Since(start)
+		}
+	}
+	b.ReportMetric(float64(spent[0])/float64(spent[1]), "speedup")
 }
