@@ -19,7 +19,7 @@ type row struct {
 	uri         string
 	variables   []string
 	// free has the expressions whose values are an accident of the implementation. A
-	// star stands for the result too.
+	// star stands for the result too: AMD's library then uses freed memory, and is not run.
 	free cell
 	// deviation is our output, if it is not AMD's.
 	deviation cell
@@ -130,12 +130,15 @@ func compareRows(t *testing.T, rows []row, major int) {
 			t.Parallel()
 			variables, command := append([]string{"ROCGO_DRIVER=" + r.uri}, r.variables...), []string{program, strconv.Itoa(i), cprogram.Dir()}
 			ourRun := run(t, append(variables, "LD_LIBRARY_PATH="+ours), command...)
-			amdRun := run(t, slices.Concat(variables, amd.variables, []string{"LD_PRELOAD=" + preload}), slices.Concat(amd.loader, command)...)
+			var amdRun cprogram.Result
+			if r.free.in(major) != "*" {
+				amdRun = run(t, slices.Concat(variables, amd.variables, []string{"LD_PRELOAD=" + preload}), slices.Concat(amd.loader, command)...)
+			}
 			got, want, deviation := r.summary(ourRun, major), r.summary(amdRun, major), r.deviation.in(major)
 			switch {
 			case ourRun.Status != 0 || got == "":
 				t.Errorf("%s\nours did not end well: %s\n%s", r.calls, got, ourRun.Stderr)
-			case r.free.in(major) == "*":
+			case r.free.in(major) == "*" && deviation == "":
 			case deviation == "" && got != want:
 				t.Errorf("%s\nours alone:  %s\nAMD's alone: %s\n%s", r.calls, without(got, want), without(want, got), amdRun.Stderr)
 			case deviation != "" && (got != deviation || got == want):

@@ -54,7 +54,8 @@ var blocks = map[string][]entry{
 		}}},
 	},
 	"docs/hip-compatibility.md": {
-		{"my-hip-program", commands{in: clone, given: hipProgram("my-hip-program") + "export ROCGO_DRIVER=sim://gfx1100", prints: "device: total"}},
+		{"./cmd/hiplib", commands{in: clone, given: hipProgram("my-hip-program") + "export ROCGO_DRIVER=sim://gfx1100", prints: "device: total"}},
+		{"c-shared", commands{in: clone, given: hipProgram("my-hip-program") + "export ROCGO_DRIVER=sim://gfx1100", prints: "device: total"}},
 	},
 	"docs/hipinfo.md": {
 		{"go install", commands{}},

@@ -87,7 +87,7 @@ func registerKernels(t testing.TB, th *thread, stub, symbol handle) (binary hand
 	return binary
 }
 
-// The sizes are those that gcc gives for the headers of HIP 6.3.
+// The sizes are those that gcc gives for the headers of HIP 6.3 and 7.2.
 func TestStructSizes(t *testing.T) {
 	for _, c := range []struct {
 		value any
@@ -97,6 +97,9 @@ func TestStructSizes(t *testing.T) {
 		{copyParams{}, 160}, {driverCopy2D{}, 128}, {driverCopy3D{}, 184}, {memsetParams{}, 48}, {kernelParams{}, 64},
 		{poolProperties{}, 88}, {allocParams{}, 120}, {allocationProperties{}, 32}, {accessDescriptor{}, 12},
 		{arrayDescriptor{}, 24}, {arrayDescriptor3D{}, 40}, {channelFormat{}, 20}, {launchParams{}, 56},
+		{resource{}, 64}, {sampling{}, 64}, {launchAttribute{}, 72}, {launchConfig{}, 56}, {accessPolicy{}, 32},
+		{instantiateParams{}, 32}, {functionLaunchParams{}, 56}, {exportedBlock{}, 64}, {valueOperation{}, 48},
+		{boxOperation{}, 112}, {peerCopyParams{}, 168}, {valuesParams{}, 32},
 	} {
 		if typ := reflect.TypeOf(c.value); typ.Size() != c.size {
 			t.Errorf("%v has %d bytes, want %d", typ, typ.Size(), c.size)
