@@ -50,7 +50,8 @@ type instructionKind struct {
 }
 
 func (c *census) take(t *testing.T, path string, words []uint32) {
-	for size := 1; len(words) > 1; words = words[min(size, len(words)):] {
+	var size int
+	for ; len(words) > 1; words = words[min(size, len(words)):] {
 		c.count++
 		start := [2]uint32(words)
 		if size = c.sizes[start]; size != 0 {
