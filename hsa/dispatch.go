@@ -120,7 +120,7 @@ func (k *Kernel) check(s *Shape) (private uint32, err error) {
 		err = fmt.Errorf("%w: a block of %v threads, and the most is %d in all", ErrDeviceLimit, s.GroupSize, maxGroupSize)
 	case items > uint64(info.MaxGroupSize):
 		err = fmt.Errorf("%w: a block of %d threads, and it is compiled for at most %d", ErrKernelLimit, items, info.MaxGroupSize)
-	case info.RequiredGroupSize != [3]uint32{} && info.RequiredGroupSize != s.GroupSize:
+	case info.RequiredGroupSize != [3]uint32{} && !s.hasGroupsOf(info.RequiredGroupSize):
 		err = fmt.Errorf("%w: a block of %v threads, and it is compiled for %v", ErrKernelLimit, s.GroupSize, info.RequiredGroupSize)
 	case s.Cooperative && k.checkResident(s) != nil:
 		err = k.checkResident(s)
@@ -146,4 +146,14 @@ func (d *Dispatch) Clone() *Dispatch {
 	c := *d
 	c.args = slices.Clone(d.args)
 	return &c
+}
+
+// hasGroupsOf also takes a grid that is smaller than one such group, as MIOpen launches.
+func (s *Shape) hasGroupsOf(size [3]uint32) bool {
+	for axis, own := range s.GroupSize {
+		if own > size[axis] || own < size[axis] && s.Groups[axis] > 1 {
+			return false
+		}
+	}
+	return true
 }

@@ -24,7 +24,7 @@ var (
 	// annexes stand beside the floors, although their paths are inside one.
 	annexes = []string{"kfd/sim", "kfd/libc"}
 
-	cgoPackages = []string{"kfd/libc", "cmd/libamdhip64", "cmd/libkfdsim", "cmd/internal/sigstack", "cmd/internal/latestart"}
+	cgoPackages = []string{"kfd/libc", "cmd/libamdhip64", "cmd/libkfdsim", "cmd/internal/latestart"}
 
 	// bannedFromFloors holds the tracer's library, and the standard packages that
 	// link the C library when cgo is on.
