@@ -117,7 +117,7 @@ func (d *Device) SetStackSize(bytes int) error {
 // KernelHeapSize returns the bytes that malloc in kernels has on a host without
 // [Properties.HostAtomics]. Elsewhere it can take all of the device's memory. The default is 8 MiB.
 func (d *Device) KernelHeapSize() int {
-	if d == nil {
+	if d == nil || d.gpu == nil {
 		return 0
 	}
 	return int(d.gpu.KernelHeapSize())

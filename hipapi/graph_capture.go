@@ -39,17 +39,26 @@ const (
 // A stream in a capture cannot be synchronised or queried, nor can its device. If
 // it is a blocking stream, the null stream cannot be used at all. Trying fails, and
 // invalidates the capture.
-func (s *Stream) BeginCapture(mode CaptureMode) error { return s.BeginCaptureInto(mode, nil) }
+func (s *Stream) BeginCapture(mode CaptureMode) error {
+	return s.call("BeginCapture", func() error { return s.beginWithoutThread(mode, nil, nil) })
+}
 
 // BeginCaptureInto is like [Stream.BeginCapture], but adds to a graph, after some of its nodes. If
-// the capture fails, the graph keeps what has been added. Nil stands for a new graph.
+
 func (s *Stream) BeginCaptureInto(mode CaptureMode, g *Graph, after ...*Node) error {
 	return s.call("BeginCapture", func() error {
-		if mode != CaptureGlobal && mode != CaptureRelaxed {
-			return refuse(ErrInvalidValue, "the capture mode %d is neither CaptureGlobal nor CaptureRelaxed", mode)
+		if g == nil {
+			return refuse(ErrInvalidValue, "the graph is nil")
 		}
-		return s.beginCapture(mode, 0, g, after)
+		return s.beginWithoutThread(mode, g, after)
 	})
+}
+
+func (s *Stream) beginWithoutThread(mode CaptureMode, g *Graph, after []*Node) error {
+	if mode != CaptureGlobal && mode != CaptureRelaxed {
+		return refuse(ErrInvalidValue, "the capture mode %d is neither CaptureGlobal nor CaptureRelaxed", mode)
+	}
+	return s.beginCapture(mode, 0, g, after)
 }
 
 func (s *Stream) beginCapture(mode CaptureMode, by graph.Thread, g *Graph, after []*Node) error {

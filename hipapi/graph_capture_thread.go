@@ -15,7 +15,7 @@ type Thread struct {
 // CaptureThreadLocal is like [CaptureGlobal], but restricts only the [Thread] that began the capture.
 const CaptureThreadLocal = CaptureMode(graph.ThreadLocal)
 
-// BeginCapture is [Stream.BeginCaptureInto] on the thread. Only [Thread.CheckUnsafeCall] applies the mode.
+// BeginCapture is [Stream.BeginCaptureInto] on the thread, with nil for a new graph. Only [Thread.CheckUnsafeCall] applies the mode.
 func (t Thread) BeginCapture(s *Stream, mode CaptureMode, g *Graph, after ...*Node) error {
 	return s.call("BeginCapture", func() error {
 		if mode > CaptureRelaxed || t.ID == 0 {

@@ -17,8 +17,8 @@ func NewUserObject(destroy func()) *UserObject {
 }
 
 func (o *UserObject) check(count int) error {
-	if o == nil || count < 1 {
-		return refuse(ErrInvalidValue, "the user object is nil, or the count %d is not positive", count)
+	if o == nil || (*graph.UserObject)(o).Destroyed() || count < 1 {
+		return refuse(ErrInvalidValue, "the user object is nil or destroyed, or the count %d is not positive", count)
 	}
 	return nil
 }

@@ -15,6 +15,9 @@ func NewUserObject(refs int, destroy func()) *UserObject {
 	return o
 }
 
+// Destroyed reports whether the last reference has gone.
+func (o *UserObject) Destroyed() bool { return o.refs.Load() == 0 }
+
 // Add changes the number of references, unless that is 0 already or would become negative.
 func (o *UserObject) Add(count int) error {
 	for {

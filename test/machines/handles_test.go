@@ -28,6 +28,8 @@ var (
 	errorType     = reflect.TypeFor[error]()
 	pointerType   = reflect.TypeFor[hipapi.Pointer]()
 	devicePtrType = reflect.TypeFor[hipapi.DevicePtr]()
+	// A user object belongs to no runtime.
+	userObjectType = reflect.TypeFor[*hipapi.UserObject]()
 )
 
 // handleTypes finds every type of handle that the API's methods take or give.
@@ -39,7 +41,7 @@ func handleTypes() []reflect.Type {
 				if t.Kind() == reflect.Slice {
 					t = t.Elem()
 				}
-				if t.Kind() == reflect.Pointer && t.Elem().PkgPath() == devicePtrType.PkgPath() && !slices.Contains(types, t) {
+				if t.Kind() == reflect.Pointer && t.Elem().PkgPath() == devicePtrType.PkgPath() && t != userObjectType && !slices.Contains(types, t) {
 					types = append(types, t)
 				}
 			}
@@ -54,6 +56,7 @@ func newKit(r *rig.Rig) kit {
 		graph, value(graph.Add(hipapi.HostNode(func() {}))), value(graph.Instantiate()), r.Alloc(4*kib),
 		value(hipapi.NewBuffer[int32](r.Device, 4)), value(r.MemCreate(4*kib)),
 		value(r.MallocArray(hipapi.ArrayInfo{Format: hipapi.ChannelFormat{X: 32, Kind: hipapi.ChannelUnsigned}, Width: 4, Height: 4})))
+	k.add(value(get[*hipapi.Array](k).NewTexture(hipapi.Sampling{})))
 	return k
 }
 
@@ -153,7 +156,9 @@ func TestBadHandlesGiveErrors(t *testing.T) {
 			t.Errorf("newKit must make a %v", handle)
 		}
 	}
-	bad["nil"].add(hipapi.DevicePtr(0))
+	bad["nil"].add(hipapi.DevicePtr(0), (*hipapi.UserObject)(nil))
+	bad["zero"].add(new(hipapi.UserObject))
+	live.add(hipapi.NewUserObject(nil))
 
 	calls := 0
 	try := func(what string, method reflect.Value, args []reflect.Value) {

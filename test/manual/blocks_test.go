@@ -85,9 +85,10 @@ var blocks = map[string][]entry{
 			{"shader/...", "shader/... -run '^$'", inFullElsewhere},
 			{"-kernels 300", "-kernels 1", inFullElsewhere},
 		}}},
-		{"-bench", commands{in: checkoutItself, prints: "(?m)^Benchmark.*ns/op", instead: []standIn{
-			{"-bench .", "-bench . -benchtime 1x", "the figures are not wanted"},
-		}}},
+		{"-bench .", benchmarkOnce},
+		{"Saxpy", benchmarkOnce},
+		{"TwoCores", benchmarkOnce},
+		{"hipsuites", suitesHelp},
 	},
 	"docs/kernels.md": {
 		{"go mod init", commands{}},
@@ -118,7 +119,7 @@ var blocks = map[string][]entry{
 		{"WithKernelOutput", sample("printf")},
 	},
 	"docs/real-programs.md": {
-		{"hipsuites", commands{in: checkoutItself, prints: "-scale N", instead: []standIn{{"hipsuites", "hipsuites -h", ".ci/run runs a part of it"}}}},
+		{"hipsuites", suitesHelp},
 	},
 	"docs/simulator.md": {
 		{"import _", file("import")},
@@ -170,3 +171,10 @@ func hipProgram(name string) string {
 	gcc program.o -o ` + name + ` -L"$ROCGO_TEST_AMD_HIP/lib" -lamdhip64 -Wl,--allow-shlib-undefined
 	`
 }
+
+var (
+	benchmarkOnce = commands{in: checkoutItself, prints: "(?m)^Benchmark.*ns/op", instead: []standIn{
+		{"-bench ", "-benchtime 1x -bench ", "the figures are not wanted"},
+	}}
+	suitesHelp = commands{in: checkoutItself, prints: "-scale N", instead: []standIn{{"hipsuites", "hipsuites -h", ".ci/run runs a part of it"}}}
+)
