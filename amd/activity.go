@@ -22,6 +22,8 @@ type Activity struct {
 	Start, End time.Time
 	// Dst and Src are the labels of the memory that a copy or a fill uses, if it has any.
 	Dst, Src string
+	// Counts is what the driver has counted of the command's kernels, if it counts.
+	Counts map[string]uint64
 }
 
 // activityLog keeps measured commands until their timestamps are in.
@@ -90,6 +92,9 @@ func (l *activityLog) flush() {
 			return false
 		}
 		if m.event.Err() == nil && m.setTimes() == nil {
+			if c := m.event.Command(); c.Stream != nil {
+				m.activity.Counts = c.Stream.Counts(c.Number)
+			}
 			l.observe(m.activity)
 		}
 		return true

@@ -207,6 +207,7 @@ func (c *Command) submit(ctx context.Context, q *HostQueue) error {
 			return err
 		}
 		call := c.call
+		defer q.timeline.Resumed()
 		return q.timeline.Unlocked(func() error { return q.device.context.hostFuncs.call(call) })
 	case kindFetch:
 		return gpu.Fetch(ctx, c.mapping)

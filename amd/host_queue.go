@@ -133,7 +133,7 @@ func (q *HostQueue) Finish(ctx context.Context) error { return q.device.checked(
 
 // Query reports whether all commands are complete, and the failure that Finish would report.
 func (q *HostQueue) Query() (done bool, err error) {
-	status, err := q.Last().Status()
+	status, err := q.Last().Query()
 	if status == Complete {
 		err = q.timeline.Unreported()
 	}

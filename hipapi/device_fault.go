@@ -85,9 +85,23 @@ func (f *FaultError) Candidates() (candidates []FaultCandidate) {
 	return candidates
 }
 
+// Source returns the line of the instruction, such as "scale.hip:12". It is empty unless the code has debug
+// lines and the instruction is known, which for a [FaultPage] it is only on the simulator.
+func (f *FaultError) Source() string {
+	for _, s := range f.cause.Suspects() {
+		if s.Source != "" {
+			return s.Source
+		}
+	}
+	return ""
+}
+
 func (f *FaultError) Error() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "device %d: %v", f.Device, roc.Fault{Kind: hsa.FaultKind(f.Kind), Reason: f.Reason, Addr: f.Address.addr()})
+	if source := f.Source(); source != "" {
+		text.WriteString("; at " + source)
+	}
 	separator := "; in "
 	for _, c := range f.Candidates() {
 		text.WriteString(separator + c.String())

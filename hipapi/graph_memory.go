@@ -8,13 +8,13 @@ import (
 // graphDirectory is a runtime's table of pointers as graphs see it.
 type graphDirectory Runtime
 
-func (rt *graphDirectory) List(b *graph.Block, enclosing bool) (unlist func()) {
+func (*graphDirectory) List(b *graph.Block, enclosing bool) (unlist func()) {
 	a := ownerOf(b.Device()).newAllocation(AllocationAsync, b, b.Span())
 	if enclosing {
 		a.Kind = pointers.Enclosing
 	}
-	rt.allocations.Add(&a.Entry)
-	return func() { rt.allocations.Remove(&a.Entry) }
+	a.enter()
+	return func() { a.leave() }
 }
 
 // graphBlock returns nil unless the allocation is a graph's.

@@ -67,7 +67,12 @@ func (d *Device) SetLabel(p Pointer, label string) error {
 	})
 }
 
-func (a *allocation) setLabel(label string) { a.labelText.Store(&label) }
+func (a *allocation) setLabel(label string) {
+	a.labelText.Store(&label)
+	if t := a.tracker(); t != nil {
+		t.Label(a.Span.Addr(), label)
+	}
+}
 
 func (a *allocation) label() string {
 	if label := a.labelText.Load(); label != nil {

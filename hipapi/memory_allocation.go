@@ -82,12 +82,22 @@ func (d *Device) newAllocation(kind AllocationType, backing roc.Backing, span ro
 
 // enter lets pointers find an allocation, and returns it.
 func (a *allocation) enter() *allocation {
+	a.trackNew()
 	a.device.runtime.allocations.Add(&a.Entry)
 	return a
 }
 
 // leave reports whether the allocation was still in use, so that of two frees only one goes on.
-func (a *allocation) leave() bool { return a.device.runtime.allocations.Remove(&a.Entry) }
+func (a *allocation) leave() bool { return a.leaveAfter(amd.Event{}) }
+
+// leaveAfter is leave for memory that work up to an event may still use.
+func (a *allocation) leaveAfter(e amd.Event) bool {
+	if !a.device.runtime.allocations.Remove(&a.Entry) {
+		return false
+	}
+	a.trackFreed(e)
+	return true
+}
 
 // find returns the allocation that contains an address of a GPU or the CPU, and the GPU's address for it.
 func (rt *Runtime) find(p DevicePtr) (*allocation, DevicePtr) {

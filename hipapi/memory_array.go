@@ -83,6 +83,7 @@ func (d *Device) MallocArray(info ArrayInfo) (a *Array, err error) {
 			return err
 		}
 		a = &Array{image, d.newAllocation(AllocationNone, image, image.Span()), info}
+		a.memory.trackNew()
 		return nil
 	})
 	return a, err

@@ -82,7 +82,7 @@ func (s *Stream) FreeAsync(p DevicePtr) error {
 		if err := a.checkFreeable(); err != nil {
 			return err
 		}
-		if err := a.claim(); err != nil {
+		if err := a.claimAfter(after); err != nil {
 			return err
 		}
 		if a.state.has(exported) {

@@ -3,6 +3,8 @@ package hipapi
 import (
 	"context"
 	"errors"
+
+	"github.com/rocgo/rocgo/amd"
 )
 
 // Free waits for all work that may use the allocation which contains p, and then
@@ -65,8 +67,10 @@ func (a *allocation) checkFreeable() error {
 }
 
 // claim takes the allocation out of use, for the one caller that is to end it.
-func (a *allocation) claim() error {
-	if !a.leave() {
+func (a *allocation) claim() error { return a.claimAfter(amd.Event{}) }
+
+func (a *allocation) claimAfter(e amd.Event) error {
+	if !a.leaveAfter(e) {
 		return refuse(ErrInvalidValue, "%v has been freed already", a)
 	}
 	return nil

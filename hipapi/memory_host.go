@@ -144,6 +144,7 @@ func (d *Device) HostRegister(p HostPtr, flags HostRegisterFlags) error {
 			err := refuse(ErrHostMemoryAlreadyRegistered, "a shorter slice, or one with other flags, is registered from the same byte")
 			return errors.Join(err, buffer.Free())
 		}
+		a.trackNew()
 		return nil
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/rocgo/rocgo/hipapi/graph"
 	"github.com/rocgo/rocgo/hipapi/internal/pointers"
 	"github.com/rocgo/rocgo/internal/setting"
+	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/roc"
 )
 
@@ -21,6 +22,7 @@ type Runtime struct {
 	options      options
 	context      *amd.Context
 	platform     *roc.Platform // nil until it is open
+	tracker      kfd.Tracker   // mostly nil
 	devices      []*Device
 	allocations  pointers.Table[allocation]
 	exports      exports
@@ -83,6 +85,7 @@ func (rt *Runtime) open() error {
 		return err
 	}
 	rt.platform = rt.context.Platform()
+	rt.tracker = rt.platform.Tracker()
 	for index, device := range rt.context.Devices() {
 		d, err := newDevice(rt, index, device)
 		if err != nil {

@@ -38,9 +38,9 @@ type traceEvent struct {
 	Name  string `json:"name"`
 	Phase string `json:"ph"`
 	track
-	Start    float64           `json:"ts"` // microseconds
-	Duration float64           `json:"dur"`
-	Args     map[string]string `json:"args,omitempty"`
+	Start    float64        `json:"ts"` // microseconds
+	Duration float64        `json:"dur"`
+	Args     map[string]any `json:"args,omitempty"`
 }
 
 func newTracer(w io.Writer) *tracer {
@@ -75,12 +75,15 @@ func (t *tracer) endCall(c tracedCall) {
 func (t *tracer) activity(a amd.Activity) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	args := map[string]string{"destination": a.Dst, "source": a.Src}
-	maps.DeleteFunc(args, func(_, label string) bool { return label == "" })
+	args := map[string]any{"destination": a.Dst, "source": a.Src}
+	maps.DeleteFunc(args, func(_ string, label any) bool { return label == "" })
+	for name, count := range a.Counts {
+		args[name] = count
+	}
 	t.span(track{a.Device + 1, a.Queue.ID | uint64(a.Lane)<<laneShift}, a.Queue.Label, a.Name, a.Start, a.End, args)
 }
 
-func (t *tracer) span(on track, label, name string, start, end time.Time, args map[string]string) {
+func (t *tracer) span(on track, label, name string, start, end time.Time, args map[string]any) {
 	if t.out == nil {
 		return
 	}
@@ -96,8 +99,8 @@ func (t *tracer) span(on track, label, name string, start, end time.Time, args m
 		if label != "" {
 			thread += ": " + label
 		}
-		t.write(traceEvent{Name: "process_name", Phase: "M", track: on, Args: map[string]string{"name": process}})
-		t.write(traceEvent{Name: "thread_name", Phase: "M", track: on, Args: map[string]string{"name": thread}})
+		t.write(traceEvent{Name: "process_name", Phase: "M", track: on, Args: map[string]any{"name": process}})
+		t.write(traceEvent{Name: "thread_name", Phase: "M", track: on, Args: map[string]any{"name": thread}})
 	}
 	t.write(traceEvent{Name: name, Phase: "X", track: on, Start: microseconds(start.Sub(t.origin)), Duration: microseconds(end.Sub(start)), Args: args})
 }

@@ -275,7 +275,7 @@ func (s *Stream) Query() (done bool, err error) {
 		}
 		done = !slices.ContainsFunc(s.device.blocking.Pending(nil), func(e amd.Event) bool {
 			var status amd.Status
-			status, err = e.Status()
+			status, err = e.Query()
 			return err != nil || status != amd.Complete
 		})
 		return err

@@ -290,7 +290,7 @@ func (e *Event) Query() (done bool, err error) {
 			e.device.runtime.platform.NoteForeignWrites()
 			return nil
 		}
-		status, err := r.event.Status()
+		status, err := r.event.Query()
 		done = err == nil && status == amd.Complete
 		return r.reported(err)
 	})
@@ -344,7 +344,7 @@ func (e *Event) completedStamp() (*roc.Stamp, error) {
 	if r.stamp == nil {
 		return nil, refuse(ErrInvalidHandle, "an event was never recorded, or has timing disabled")
 	}
-	status, err := r.event.Status()
+	status, err := r.event.Query()
 	if err == nil && status != amd.Complete {
 		err = refuse(ErrNotReady, "an event is not complete yet")
 	}

@@ -299,3 +299,6 @@ func (q *ComputeQueue) serve() *Fault {
 	q.control.CompareAndSwap64(pageInactiveSignal+signalValue, inactive, 0)
 	return nil
 }
+
+// Position returns the driver's number for the queue, and [ComputeQueue.Written].
+func (q *ComputeQueue) Position() (kfd.QueueID, uint64) { return q.queue.ID(), q.Written() }

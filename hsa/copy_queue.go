@@ -136,6 +136,9 @@ func (q *CopyQueue) destroy() error {
 	return freeAll(q.ring, q.control)
 }
 
+// Position returns the driver's number for the queue, and its write pointer.
+func (q *CopyQueue) Position() (kfd.QueueID, uint64) { return q.queue.ID(), q.written }
+
 // MaxSize returns the most bytes that one [CopyQueue.Copy] or [CopyQueue.Fill] takes.
 func (q *CopyQueue) MaxSize() uint64 { return maxTransferSize }
 

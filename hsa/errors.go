@@ -94,6 +94,7 @@ type Fault struct {
 	// knows it, and else that of the instruction. It is 0 if there is none.
 	Addr kfd.Addr
 
+	pc       kfd.Addr         // of a page fault, if the driver tells
 	queue    *ComputeQueue    // nil if the driver does not tell
 	suspects func() []Suspect // nil unless it has ended a domain
 }
@@ -105,6 +106,16 @@ type Suspect struct {
 	// Stream and Label are the number and the label of whoever submitted it.
 	Stream uint64
 	Label  string
+	// Source is the line of the instruction, if that is known and in the kernel's code object.
+	Source string
+}
+
+// Instruction returns the address of the one that has caused the fault, or 0.
+func (f *Fault) Instruction() kfd.Addr {
+	if f.Kind == PageFault {
+		return f.pc
+	}
+	return f.Addr
 }
 
 // Recoverable reports whether [Agent.Reset] can bring the GPU back.

@@ -1,11 +1,13 @@
 package hsa
 
 import (
+	"bytes"
 	"fmt"
 	"sync/atomic"
 
 	"github.com/rocgo/rocgo/hsa/codeobj"
 	"github.com/rocgo/rocgo/hsa/internal/hostcall"
+	"github.com/rocgo/rocgo/internal/sourcemap"
 	"github.com/rocgo/rocgo/kfd"
 )
 
@@ -15,6 +17,8 @@ type Executable struct {
 	agent    *Agent
 	kernels  []codeobj.Kernel // and nothing else of the object, which points into its file
 	base     kfd.Addr
+	size     uint64
+	debug    []byte // the file, if it has lines
 	heap     kfd.Addr
 	formats  hostcall.Formats
 	unloaded atomic.Bool
@@ -31,8 +35,14 @@ func (a *Agent) Link(object *codeobj.Object, base kfd.Addr) (*Executable, []byte
 	if err != nil {
 		return nil, nil, err
 	}
-	return &Executable{agent: a, kernels: object.Kernels, base: base, formats: hostcall.ParseFormats(object.PrintfFormats)}, image, nil
+	return &Executable{
+		agent: a, kernels: object.Kernels, base: base, size: object.Size(),
+		debug: bytes.Clone(object.DebugFile()), formats: hostcall.ParseFormats(object.PrintfFormats),
+	}, image, nil
 }
+
+// DebugFile returns a copy of [codeobj.Object.DebugFile], which the caller must not change.
+func (e *Executable) DebugFile() []byte { return e.debug }
 
 // SetHeap gives the address of the state of malloc to the kernels that are prepared afterwards.
 func (e *Executable) SetHeap(addr kfd.Addr) { e.heap = addr }
@@ -76,6 +86,15 @@ func (k *Kernel) PrintsToBuffer() bool { return k.printsToBuffer }
 // Contains reports whether an instruction is in the kernel's own code, and not in a function that it calls.
 func (k *Kernel) Contains(pc kfd.Addr) bool {
 	return uint64(pc-k.executable.base)-k.info.Entry < k.info.CodeSize
+}
+
+// SourceAt returns a text such as "scale.hip:12" for an instruction of the kernel's executable, or "".
+func (k *Kernel) SourceAt(pc kfd.Addr) string {
+	e := k.executable
+	if offset := uint64(pc - e.base); offset < e.size {
+		return sourcemap.New(e.debug).At(offset)
+	}
+	return ""
 }
 
 // Agent returns the GPU that the kernel is loaded on.

@@ -198,6 +198,7 @@ func (m *monitor) reportLoss(event *kfd.EventWait) bool {
 	switch {
 	case event.Memory.GPU != 0:
 		fault = pageFault(event.Memory)
+		fault.pc = m.driver.FaultingInstruction(fault.GPU)
 	case event.Hardware.GPU != 0:
 		fault = &Fault{GPU: event.Hardware.GPU, Kind: Reset, Reason: "its memory is lost; the kernel's log has the cause"}
 	default:

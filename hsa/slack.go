@@ -75,3 +75,11 @@ func (a *Agent) slackPages() (kfd.Addr, error) {
 	s.slack = pages
 	return pages.addr, nil
 }
+
+// Slack returns the bytes after the block that are mapped, and hold nothing.
+func (b *Block) Slack() uint64 {
+	if m, ok := b.backing.(*mapping); ok && m.slack != nil {
+		return m.slack.size
+	}
+	return 0
+}

@@ -71,6 +71,9 @@ func (s *System) Err() error {
 	return nil
 }
 
+// NewTracker returns the driver's, or nil. The caller closes it.
+func (s *System) NewTracker() kfd.Tracker { return s.process.driver.NewTracker() }
+
 // HasStrayQueues reports whether the driver has refused to destroy a queue whose work was
 // abandoned. That work may still use any memory.
 func (s *System) HasStrayQueues() bool { return s.strayDomains.Load() > 0 }

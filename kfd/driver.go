@@ -55,8 +55,18 @@ type Driver interface {
 	Topology() fs.FS
 }
 
-// An Explainer is a [Driver] that can stop a queue for a reason that the kernel's interface has no code for.
+// An Explainer is a [Driver] that knows more of a stopped queue than the kernel's interface can tell.
 type Explainer interface {
-	// ExplainStop returns that reason, or "" if the queue's error code says all.
+	// ExplainStop returns the reason, or "" if the queue's error code says all.
 	ExplainStop(QueueID) string
+	// ExplainFault returns the instruction that has caused a GPU's page fault, or 0.
+	ExplainFault(GPUID) Addr
+}
+
+// FaultingInstruction returns what an [Explainer] knows of a GPU's page fault, or 0.
+func (p *Process) FaultingInstruction(gpu GPUID) Addr {
+	if driver, ok := p.driver.(Explainer); ok {
+		return driver.ExplainFault(gpu)
+	}
+	return 0
 }

@@ -111,6 +111,7 @@ func (d *Device) tryBuffer(region hsa.Region, size, blockSize uint64) (*Buffer, 
 		b.kind, b.cpu = KindHost, b.block.Bytes()[b.addr-b.block.Addr():]
 		b.setExposed(region == hsa.HostNonCoherent)
 	}
+	b.trackNew()
 	return b, nil
 }
 
@@ -143,6 +144,10 @@ func (d *Device) bufferOver(kind Kind, offset, size uint64, create func() (*hsa.
 	}
 	if b.addr = b.block.Addr() + kfd.Addr(offset); b.block.Bytes() != nil {
 		b.region, b.cpu = hsa.HostCoherent, b.block.Bytes()[offset:]
+	}
+	if kind == KindHost {
+		trackBlock(d.platform.tracker, b.block)
+		b.trackNew()
 	}
 	return b, nil
 }
@@ -252,6 +257,7 @@ func (b *Buffer) Free() error {
 	if b.exposed.Load() {
 		b.setExposed(false)
 	}
+	b.trackFreed()
 	switch {
 	case b.device.platform.system.HasStrayQueues():
 		return nil // it stays in place until the platform closes

@@ -73,6 +73,7 @@ func (v *VirtualGPU) addCooperative(start, grid *hsa.Dispatch) error {
 	if err != nil {
 		return err
 	}
+	v.timeline.Submitting(r.queue.Position())
 	r.dispatch(Dispatch{Dispatch: start}, startArgs, r.refresh(true), v.timeline.Ref())
 	r.dispatch(Dispatch{Dispatch: grid}, gridArgs, hsa.ScopeAgent, v.timeline.Ref())
 	r.queue.Barrier(nil, hsa.ScopeSystem, done)

@@ -44,7 +44,10 @@ func newDevice(p *Platform, index int, agent *hsa.Agent) *Device {
 	d.timelines = make(map[*timeline.Timeline]struct{})
 	d.groups = make(map[*timeline.Group]struct{})
 	for region := range d.heaps {
-		d.heaps[region] = heap{agent: agent, region: hsa.Region(region), cache: blockCache{limit: uint64(p.config.CacheSize)}}
+		d.heaps[region] = heap{agent: agent, region: hsa.Region(region), tracker: p.tracker, cache: blockCache{limit: uint64(p.config.CacheSize)}}
+		if p.tracker != nil && hsa.Region(region) != hsa.HostControl {
+			d.heaps[region].gap = p.tracker.Gap()
+		}
 	}
 	d.kernelHeap = kernelHeap{device: d, used: make(map[kfd.Addr]*Buffer), idle: make(map[uint64][]*Buffer)}
 	d.SetKernelHeapSize(DefaultKernelHeapSize)

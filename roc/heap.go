@@ -25,8 +25,10 @@ const (
 // heap allocates the buffers of one region. Small ones are carved from slabs, by
 // best fit and in constant time. Large ones have a block of their own.
 type heap struct {
-	agent  *hsa.Agent
-	region hsa.Region
+	agent   *hsa.Agent
+	region  hsa.Region
+	tracker kfd.Tracker // may be nil
+	gap     uint64      // on each side of a buffer, unless that is aligned as a block
 
 	mu      sync.Mutex
 	cache   blockCache
@@ -54,6 +56,17 @@ func (r *run) inUse() bool { return r != nil && !r.free }
 // allocate returns a buffer that has its place, and nothing else. That is a block of
 // its own if blockSize is not 0, or if it is large.
 func (h *heap) allocate(size, blockSize uint64) (*Buffer, error) {
+	if h.gap == 0 || blockSize != 0 || size+2*h.gap < size {
+		return h.place(size, blockSize)
+	}
+	b, err := h.place(size+2*h.gap, 0)
+	if err == nil {
+		b.addr += kfd.Addr(h.gap)
+	}
+	return b, err
+}
+
+func (h *heap) place(size, blockSize uint64) (*Buffer, error) {
 	if size > maxCarvedSize || blockSize != 0 {
 		block, err := h.block(max(size, blockSize))
 		if err != nil {
@@ -65,7 +78,7 @@ func (h *heap) allocate(size, blockSize uint64) (*Buffer, error) {
 	if b := h.carve(length, nil); b != nil {
 		return b, nil
 	}
-	slab, err := h.agent.Allocate(h.region, slabSize)
+	slab, err := h.newBlock(slabSize)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +92,15 @@ func (h *heap) block(size uint64) (*hsa.Block, error) {
 	if b != nil {
 		return b, nil
 	}
-	return h.agent.Allocate(h.region, size)
+	return h.newBlock(size)
+}
+
+func (h *heap) newBlock(size uint64) (*hsa.Block, error) {
+	b, err := h.agent.Allocate(h.region, size)
+	if err == nil {
+		trackBlock(h.tracker, b)
+	}
+	return b, err
 }
 
 func (h *heap) free(b *Buffer) error {

@@ -42,6 +42,7 @@ func (v *VirtualGPU) addDispatches(dispatches []Dispatch) (added int, err error)
 	}
 	r, command := v.ring, v.timeline.Ref()
 	r.mu.Lock()
+	v.timeline.Submitting(r.queue.Position())
 	// The kernels from start to end run side by side, and the one at leader goes first.
 	start, leader, end := 0, 0, 0
 	for ; added < len(dispatches); added++ {

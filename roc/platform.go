@@ -9,6 +9,7 @@ import (
 
 	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/internal/setting"
+	"github.com/rocgo/rocgo/kfd"
 )
 
 // Defaults of [Config].
@@ -60,6 +61,7 @@ type Platform struct {
 	config  Config
 	system  *hsa.System
 	devices []*Device
+	tracker kfd.Tracker   // mostly nil
 	streams atomic.Uint64 // the last number given to a timeline
 
 	// transfers counts the SDMA transfers that the host has seen complete. No
@@ -108,7 +110,7 @@ func Open(config Config) (*Platform, error) {
 	}
 	system.SetKernelOutput(config.Stdout, config.Stderr)
 	config.CacheSize = max(cmp.Or(config.CacheSize, defaultCacheSize), 0)
-	p := &Platform{config: config, system: system}
+	p := &Platform{config: config, system: system, tracker: system.NewTracker()}
 	for index, agent := range system.Agents() {
 		p.devices = append(p.devices, newDevice(p, index, agent))
 	}
@@ -144,6 +146,9 @@ func (p *Platform) Halt() {
 // Close halts the platform and releases everything. It is safe to repeat.
 func (p *Platform) Close() error {
 	p.Halt()
+	if p.tracker != nil {
+		p.tracker.Close()
+	}
 	return p.system.Close()
 }
 

@@ -78,6 +78,9 @@ func (p *Program) link(ctx context.Context, d *Device, object *codeobj.Object) (
 		return nil, errors.Join(err, buffer.Free())
 	}
 	p.units = append(p.units, unit{buffer, executable})
+	if t := d.platform.tracker; t != nil {
+		t.LoadCode(buffer.Span().Range(), executable.DebugFile())
+	}
 	if slices.ContainsFunc(object.Kernels, func(k codeobj.Kernel) bool { return k.Takes(codeobj.HiddenHeap) }) {
 		heap, err := d.kernelHeap.start(ctx)
 		if err != nil {

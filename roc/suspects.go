@@ -49,9 +49,14 @@ func (d *Device) suspects(fault *hsa.Fault) (named []hsa.Suspect) {
 		if s.kernel != nil {
 			next.Kernel = s.kernel.Info().Name
 		}
-		if len(named) < maxSuspects && !slices.Contains(named, next) {
-			named = append(named, next)
+		isNext := func(known hsa.Suspect) bool { return known.Kernel == next.Kernel && known.Stream == next.Stream }
+		if len(named) == maxSuspects || slices.ContainsFunc(named, isNext) {
+			continue
 		}
+		if s.kernel != nil {
+			next.Source = s.kernel.SourceAt(fault.Instruction())
+		}
+		named = append(named, next)
 	}
 	return named
 }

@@ -177,6 +177,7 @@ func (v *VirtualGPU) addTransfer(engine *copyEngine, t transfer) error {
 	if err != nil {
 		return err
 	}
+	v.timeline.Submitting(engine.queue.Position())
 	var list signalList
 	switch signals := list.of(after); {
 	case t.isFill():

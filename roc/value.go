@@ -55,6 +55,7 @@ func (v *VirtualGPU) AwaitValue(ctx context.Context, word Span, holds func(uint6
 		}
 		if holds(value) {
 			valueWrites.Load()
+			v.timeline.Resumed()
 			v.stale = true // the word's writer may have been the CPU or another GPU
 			return nil
 		}

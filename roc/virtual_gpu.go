@@ -62,7 +62,7 @@ func (v *VirtualGPU) NewLane(d *Device, lane int, group *timeline.Group) *Virtua
 func (d *Device) newVirtualGPU(config QueueConfig, t timeline.Config) *VirtualGPU {
 	v := &VirtualGPU{device: d, config: config}
 	v.lanes = &v.ownLanes
-	t.Hardware, t.GPU = (*hardware)(v), d.index
+	t.Hardware, t.GPU, t.Tracker = (*hardware)(v), d.index, d.platform.tracker
 	v.timeline = timeline.New(t)
 	d.mu.Lock()
 	defer d.mu.Unlock()

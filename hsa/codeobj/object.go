@@ -17,6 +17,7 @@ type Object struct {
 	// PrintfFormats has the entries of amdhsa.printf, for the kernels that print to a buffer.
 	PrintfFormats []string
 
+	debugFile   []byte
 	size        uint64
 	segments    []segment
 	relocations []relocation
@@ -49,6 +50,9 @@ const (
 
 // Size returns the length of the object's image in bytes.
 func (o *Object) Size() uint64 { return o.size }
+
+// DebugFile returns the object's ELF file if that has source lines, and else nil. It points into the parsed file.
+func (o *Object) DebugFile() []byte { return o.debugFile }
 
 // Image returns the bytes to copy to the GPU address base: the segments at their
 // offsets, zeros elsewhere, and every relocation applied. The base must be a
@@ -146,6 +150,9 @@ func parseObject(data []byte) (*Object, error) {
 		return nil, err
 	}
 	o.readCodeSizes(symbols)
+	if _, err := file.sectionNamed(".debug_line"); err == nil {
+		o.debugFile = data
+	}
 	return o, nil
 }
 

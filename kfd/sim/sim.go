@@ -24,6 +24,7 @@ import (
 	"sync"
 
 	"github.com/rocgo/rocgo/kfd"
+	"github.com/rocgo/rocgo/kfd/sim/internal/check"
 	"github.com/rocgo/rocgo/kfd/sim/internal/config"
 	"github.com/rocgo/rocgo/kfd/sim/internal/report"
 )
@@ -150,12 +151,16 @@ type Stats struct {
 // Stats returns the machine's counts.
 func (m *Machine) Stats() Stats { return m.process.stats() }
 
-// A Violation is a breach of a rule that hardware may punish.
+// A Violation is a breach of a rule that hardware may punish, or a bug that the option check has found.
 type Violation struct {
-	Rule   string // in words
+	// Rule is in words. For a bug it is "out of bounds", "use after free", "page fault",
+	// "uninitialised read", "data race", "divergent barrier" or "leak".
+	Rule   string
 	Detail string // how it was broken
 	Queue  string // empty if no queue was involved
 	Packet string // empty if no packet was
+	Source string // such as "scale.hip:12"; empty unless it is a bug in code with debug lines
+	Count  int    // how often a bug has happened there, and else 1
 }
 
 // Error gives all the parts in one line.
@@ -167,7 +172,7 @@ func (v Violation) Error() string { return "sim: " + report.Violation(v).String(
 func (m *Machine) SetOutput(w io.Writer) { m.recorder.SetOutput(w) }
 
 // Violations returns the breaches so far, oldest first. It keeps the first of
-// each rule on each queue, and at most 100.
+// each rule on each queue or line, and at most 100.
 func (m *Machine) Violations() []Violation {
 	var list []Violation
 	for _, v := range m.recorder.Violations() {
@@ -186,5 +191,6 @@ type process interface {
 	Stall(queue uint32, stalled bool) error
 	Reset(gpu int) error
 	Touched() []int
+	TakeLaunches() []check.Counts
 	stats() Stats
 }

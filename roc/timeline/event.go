@@ -107,7 +107,7 @@ func (e Event) Status() (Status, error) {
 // Await blocks until the command is complete or its GPU has faulted, and returns its
 // failure. Ending ctx ends the wait, not the command.
 func (e Event) Await(ctx context.Context) error {
-	if err := e.wait(ctx, untilFault); err != nil {
+	if err := e.AwaitGPU(ctx); err != nil {
 		return err
 	}
 	_, fault := e.Status()
@@ -116,7 +116,13 @@ func (e Event) Await(ctx context.Context) error {
 
 // AwaitGPU blocks until the timeline's GPU has done with the command's memory. The only
 // error is that of ctx.
-func (e Event) AwaitGPU(ctx context.Context) error { return e.wait(ctx, untilFault) }
+func (e Event) AwaitGPU(ctx context.Context) error {
+	err := e.wait(ctx, untilFault)
+	if err == nil {
+		e.trackAwaited()
+	}
+	return err
+}
 
 // Settle blocks until the command is complete. Unlike [Event.AwaitGPU] it outlasts a fault,
 // for as long as a host function or another GPU's work is ahead of the command. The only

@@ -96,7 +96,7 @@ func (t *Timeline) Unreported() error {
 // Finish is like [Event.Await], but reports the failure: later commands start afresh. It
 // also returns a failure of earlier commands that the timeline has not reported yet.
 func (e Event) Finish(ctx context.Context) error {
-	if err := e.wait(ctx, untilFault); err != nil {
+	if err := e.AwaitGPU(ctx); err != nil {
 		return err
 	}
 	return e.Report()

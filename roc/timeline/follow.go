@@ -46,7 +46,7 @@ func (t *Timeline) needsNothing(events []Event) bool {
 			return false
 		}
 	}
-	return t.led == nil && !t.orderMayAdd() && !t.closed.Load()
+	return t.led == nil && t.tracker == nil && !t.orderMayAdd() && !t.closed.Load()
 }
 
 // dependencies returns what the next command must wait for: some of after, and of what its
@@ -58,9 +58,7 @@ func (t *Timeline) dependencies(after []Event) (needed []Event) {
 	for _, e := range after {
 		needed = t.appendNeeded(needed, e)
 	}
-	if e := t.leaderEvent(); !t.canIgnore(e) {
-		needed = t.appendNeeded(needed, e)
-	}
+	needed = t.appendNeeded(needed, t.leaderEvent())
 	if t.led != nil && t.led.hasChanged.Load() {
 		needed = t.led.takeChanged(needed)
 	}
@@ -68,6 +66,7 @@ func (t *Timeline) dependencies(after []Event) (needed []Event) {
 }
 
 func (t *Timeline) appendNeeded(needed []Event, e Event) []Event {
+	t.trackWait(e)
 	if t.canIgnore(e) {
 		return needed
 	}

@@ -127,7 +127,7 @@ func (t *Timeline) orderMayAdd() bool {
 		return false
 	}
 	leader := t.group.leader
-	return leader.lastTick() != leader.completedTick() || leader.epoch.Load().failure.Load() != nil
+	return leader.lastTick() != leader.completedTick() || leader.epoch.Load().failure.Load() != nil || leader.isUnawaited()
 }
 
 func (t *Timeline) leaderEvent() Event {
@@ -175,7 +175,7 @@ func (t *Timeline) leaveIfIdle() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.retire()
-	if t.completedTick() < t.lastTick() || t.hasNewsForGroup() {
+	if t.completedTick() < t.lastTick() || t.hasNewsForGroup() || t.isUnawaited() {
 		return false
 	}
 	g := t.group
@@ -203,6 +203,7 @@ func (t *Timeline) leaveGroup() {
 	defer g.mu.Unlock()
 	g.closed = append(g.closed, t)
 	if len(g.closed) > maxClosedFailures {
+		g.closed[0].Last().trackAwaited() // nobody can any more
 		g.remove(g.closed[0])
 		g.closed = slices.Delete(g.closed, 0, 1)
 	}
@@ -255,6 +256,7 @@ func AwaitAll(ctx context.Context, events []Event, await func(Event, context.Con
 		if err := await(e, ctx); err != nil {
 			return err
 		}
+		e.trackAwaited()
 	}
 	return nil
 }

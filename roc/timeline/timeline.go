@@ -35,6 +35,8 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+
+	"github.com/rocgo/rocgo/kfd"
 )
 
 // MaxHeld is how many commands of a timeline can be held on the host. Enqueueing more
@@ -72,6 +74,7 @@ type Timeline struct {
 	alarms   []alarm // by tick
 	membership
 	faultState
+	tracking
 }
 
 // turn is the state of command submitted+1, once it has been enqueued.
@@ -95,13 +98,19 @@ type Config struct {
 	// Serves, unless nil, is the timeline whose commands this one carries out in parts. It then
 	// has that one's name, and no limit of its own on held commands.
 	Serves *Timeline
+	// Tracker may be nil. Timelines that wait for each other have the same.
+	Tracker kfd.Tracker
 }
 
 // New returns a timeline with no commands.
 func New(config Config) *Timeline {
 	t := &Timeline{hardware: config.Hardware, gpu: config.GPU, group: config.Group, progress: &progress{id: config.ID}, maxHeld: MaxHeld}
+	var whole kfd.StreamTracker
 	if config.Serves != nil {
-		t.progress.namesake, t.maxHeld = config.Serves.progress, math.MaxInt
+		t.progress.namesake, t.maxHeld, whole = config.Serves.progress, math.MaxInt, config.Serves.tracker
+	}
+	if progress := t.progress; config.Tracker != nil {
+		t.tracker = config.Tracker.NewStream(func() string { return progress.name().String() }, whole)
 	}
 	t.epoch.Store(&epoch{timeline: t})
 	t.faultless.timeline = t
@@ -155,6 +164,7 @@ func (t *Timeline) Join(ctx context.Context, events ...Event) (Event, error) {
 	needed := t.dependencies(events)
 	if len(needed) == 0 {
 		defer t.mu.Unlock()
+		t.trackCommand(t.lastTick())
 		return t.Last(), nil
 	}
 	e, hasTurn := t.enqueue(needed)
@@ -211,6 +221,7 @@ func (t *Timeline) admit(ctx context.Context) error {
 // enqueue numbers a command, and takes over what [Timeline.dependencies] has returned.
 func (t *Timeline) enqueue(after []Event) (e Event, hasTurn bool) {
 	e = Event{t.epoch.Load(), t.lastTick() + 1}
+	t.trackCommand(e.tick)
 	t.enqueued.Store(uint64(e.tick))
 	if !t.isAnnounced() {
 		t.announce()

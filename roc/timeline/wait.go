@@ -131,6 +131,9 @@ func (t *Timeline) Drain(ctx context.Context) error {
 		}
 		o, found := t.obstacleTo(e.tick)
 		if !found {
+			if t.tracker != nil {
+				t.tracker.Awaited(uint64(e.tick)) // but the command goes on
+			}
 			return nil
 		}
 		o.pause = pauses.next()

@@ -61,6 +61,8 @@ type Config struct {
 	Cache          bool
 	SystemAcquire  bool // every dispatch must acquire at system scope
 	StrictMappings bool // the program maps through the driver, and is held to the rules of that
+	Checks         Checks
+	Count          bool // what each launch does
 	Seed           uint64
 	Lag            time.Duration
 	Log            string
@@ -100,6 +102,8 @@ var options = []option{
 	choice("atomics", "off", "on", func(c *Config) *bool { return &c.Atomics }),
 	choice("bar", "large", "small", func(c *Config) *bool { return &c.SmallBAR }),
 	choice("cache", "off", "on", func(c *Config) *bool { return &c.Cache }),
+	{"check", checksForm, parseChecks, formatChecks},
+	choice("count", "off", "on", func(c *Config) *bool { return &c.Count }),
 	{"eintr", "0, or a number of at least 2", parseEINTR, func(c *Config) string { return strconv.Itoa(c.Faults.InterruptEvery) }},
 	count("events", 0, 4095, func(c *Config) *int { return &c.Events }),
 	choice("exceptions", "off", "on", func(c *Config) *bool { return &c.Exceptions }),

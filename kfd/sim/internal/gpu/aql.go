@@ -32,6 +32,7 @@ type aql struct {
 	scratch scratchState
 	fences  fences
 	loaded  bool
+	batch   uint64 // the last packet with the barrier bit
 
 	commands []byte // of the PM4 buffer in progress
 
@@ -89,6 +90,10 @@ func (a *aql) abandon() {
 		if p := &a.packets[i]; p.dispatch != nil {
 			p.dispatch.Release()
 			p.dispatch = nil
+		}
+		if p := &a.packets[i]; p.work != nil {
+			p.work.Abandon()
+			p.work = nil
 		}
 	}
 }
@@ -299,6 +304,9 @@ func (a *aql) launch() error {
 		p := a.at(a.launched)
 		if p.raw.barrier() && !a.drained() {
 			return nil
+		}
+		if p.raw.barrier() {
+			a.batch = p.index
 		}
 		a.active = p
 		if started, err := a.start(p); !started || err != nil {

@@ -3,6 +3,7 @@ package gpu
 import (
 	"slices"
 
+	"github.com/rocgo/rocgo/kfd/sim/internal/check"
 	"github.com/rocgo/rocgo/kfd/sim/internal/config"
 	"github.com/rocgo/rocgo/kfd/sim/internal/hostmem"
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader"
@@ -42,6 +43,8 @@ type Device struct {
 
 	// XNACK lets the GPU fault ordinary host memory in.
 	XNACK bool
+	// FaultPC is the instruction of the last page fault, or zero.
+	FaultPC Address
 
 	engine  *Engine
 	model   *config.Model
@@ -56,6 +59,7 @@ type Device struct {
 	gws       shader.GWS
 	codeEpoch uint64 // counts instruction-cache invalidations, from 1
 	kernels   map[Address]knownKernel
+	checked   map[Address]*check.Kernel
 }
 
 // NewDevice adds a device with no queues.
@@ -109,6 +113,7 @@ func (d *Device) Stop() {
 func (d *Device) InvalidateCode() {
 	d.codeEpoch++
 	clear(d.kernels)
+	clear(d.checked)
 	if d.core != nil {
 		d.core.InvalidateCode()
 	}

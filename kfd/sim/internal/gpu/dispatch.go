@@ -130,7 +130,9 @@ func (a *aql) startDispatch(p *packet) (bool, error) {
 		a.logDispatch(p, &k.descriptor)
 	}
 
-	if d.core == nil {
+	if d.core == nil && a.engine.checker != nil {
+		d.core = shader.NewWatchedCore(d.target)
+	} else if d.core == nil {
 		d.core = shader.NewCore(d.target)
 	}
 	if raw.completion() != 0 {
@@ -141,11 +143,15 @@ func (a *aql) startDispatch(p *packet) (bool, error) {
 	if a.HasGWS {
 		a.waves.GWS = &d.gws
 	}
-	var err error
-	p.dispatch, err = d.core.Start(&a.waves, &shader.Launch{
+	launch := shader.Launch{
 		Descriptor: raw.kernelObject(), Grid: raw.grid(), Group: raw.group(), LDSBytes: raw.ldsBytes(),
 		PrivateBytes: raw.privateBytes(), Kernarg: raw.kernarg(), Packet: a.slotAddress(p), ID: p.index,
-	})
+	}
+	if a.engine.checker != nil {
+		a.beginChecks(p, &k.descriptor, &launch)
+	}
+	var err error
+	p.dispatch, err = d.core.Start(&a.waves, &launch)
 	if err != nil {
 		return false, a.dispatchFailed(err)
 	}
@@ -228,6 +234,7 @@ func (a *aql) runOne() (bool, error) {
 	if state != shader.Finished {
 		return true, nil
 	}
+	p.endChecks()
 	p.dispatch.Release()
 	p.dispatch = nil
 	a.checkKernargs(p)
@@ -236,6 +243,7 @@ func (a *aql) runOne() (bool, error) {
 }
 
 func (a *aql) dispatchFailed(err error) error {
+	a.noteFault(err)
 	if _, ok := errors.AsType[*Fault](err); ok {
 		return err
 	}

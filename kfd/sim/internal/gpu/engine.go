@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rocgo/rocgo/kfd/sim/internal/check"
 	"github.com/rocgo/rocgo/kfd/sim/internal/config"
 	"github.com/rocgo/rocgo/kfd/sim/internal/hostmem"
 	"github.com/rocgo/rocgo/kfd/sim/internal/report"
@@ -30,6 +31,7 @@ type Counters struct {
 type Engine struct {
 	config   config.Config
 	recorder *report.Recorder
+	checker  *check.Checker // may be nil
 	born     time.Time
 
 	mu      sync.Mutex

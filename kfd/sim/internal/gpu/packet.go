@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/rocgo/rocgo/kfd/sim/internal/check"
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader"
 )
 
@@ -95,11 +96,13 @@ type packet struct {
 
 	sawZero uint8 // a bit for each dependency that has been zero
 
-	dispatch *shader.Dispatch
-	serial   uint64 // among the dispatches of the machine
-	unfenced uint64 // the serial of the dispatch before it, if no fences came between
-	halted   bool
-	kernargs []byte // as they were when the packet was fetched
+	work      *check.Work // nil unless the machine has a checker
+	occupancy uint64
+	dispatch  *shader.Dispatch
+	serial    uint64 // among the dispatches of the machine
+	unfenced  uint64 // the serial of the dispatch before it, if no fences came between
+	halted    bool
+	kernargs  []byte // as they were when the packet was fetched
 }
 
 func (a *aql) describe() string {

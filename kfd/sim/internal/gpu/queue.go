@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/kfd/sim/internal/hostmem"
 	"github.com/rocgo/rocgo/kfd/sim/internal/report"
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader"
@@ -71,6 +72,7 @@ type Queue struct {
 	// Gap says what the simulator lacks, if that has stopped the queue.
 	Gap string
 
+	name      string // empty until it is needed
 	device    *Device
 	engine    *Engine
 	processor processor
@@ -157,6 +159,9 @@ func (q *Queue) load() {
 func (q *Queue) Remove() {
 	q.processor.abandon()
 	q.engine.remove(q)
+	if c := q.engine.checker; c != nil {
+		c.RemoveQueue(kfd.QueueID(q.ID))
+	}
 }
 
 func (q *Queue) String() string {

@@ -151,7 +151,13 @@ func (s *sdma) describe() string {
 func (s *sdma) names(_, _ Address) bool { return true }
 
 func (s *sdma) unmapping(_, _ Address) {}
-func (s *sdma) abandon()               {}
+
+func (s *sdma) abandon() {
+	if s.transfer.work != nil {
+		s.transfer.work.Abandon()
+		s.transfer.work = nil
+	}
+}
 
 func (s *sdma) step() (bool, error) {
 	progress, err := s.answerDoorbell()

@@ -3,6 +3,7 @@ package gpu
 import (
 	"bytes"
 
+	"github.com/rocgo/rocgo/kfd/sim/internal/check"
 	"github.com/rocgo/rocgo/kfd/sim/internal/config"
 	"github.com/rocgo/rocgo/kfd/sim/internal/hostmem"
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader"
@@ -29,6 +30,7 @@ type transfer struct {
 	isFill               bool
 	pattern              [4]byte
 
+	work          *check.Work // nil unless it is moving, on a machine with a checker
 	begun, moving bool
 	row, offset   uint64
 	sample        []byte // the start of a source in host memory, when the copy could first run
@@ -128,6 +130,9 @@ func (s *sdma) move() (bool, error) {
 			s.violate(ruleSource, "the bytes at %#x have changed", t.from.base)
 		}
 		t.moving, s.transferred = true, true
+		if c := s.engine.checker; c != nil {
+			t.work = c.BeginTransfer(s.checkedPacket(s.position, s.position))
+		}
 	}
 	for spent := uint64(0); t.row < t.height*t.depth; {
 		if spent >= bytesPerStep {
@@ -142,7 +147,10 @@ func (s *sdma) move() (bool, error) {
 		}
 		spent += n + rowOverhead
 	}
-	t.moving = false
+	if t.work != nil {
+		t.work.End()
+	}
+	t.moving, t.work = false, nil
 	return true, nil
 }
 
@@ -160,6 +168,12 @@ func (s *sdma) moveRun(n uint64) (uint64, error) {
 	destination, host, err := s.reach(t.at(t.to), n, shader.Write)
 	if err != nil {
 		return 0, err
+	}
+	if size := Address(len(destination)); t.work != nil {
+		if !t.isFill {
+			t.work.Move(t.at(t.from), t.at(t.from)+size, false)
+		}
+		t.work.Move(t.at(t.to), t.at(t.to)+size, true)
 	}
 	if t.isFill {
 		for filled := copy(destination, t.pattern[:]); filled < len(destination); {

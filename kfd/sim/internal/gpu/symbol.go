@@ -19,28 +19,28 @@ func (d *Device) kernelLabel(object Address) string {
 
 // kernelName returns the symbol of a kernel descriptor, or "".
 func (d *Device) kernelName(object Address) string {
-	name, _ := d.findKernel(object)
+	name, _, _ := d.findKernel(object)
 	return name
 }
 
-// findKernel also returns the ELF header. A loaded code object begins with that,
+// findKernel also returns the ELF header and its address. A loaded code object begins with that,
 // and it leads to the dynamic symbols.
-func (d *Device) findKernel(object Address) (name string, header [64]byte) {
+func (d *Device) findKernel(object Address) (name string, start Address, header [64]byte) {
 	const alignment, farthest = 256, 16 << 20
 	m := d.space.Find(object)
 	if m == nil {
-		return "", header
+		return "", 0, header
 	}
 	hostmem.Try(func() {
 		for base := object &^ (alignment - 1); base >= m.Start && object-base < farthest; base -= alignment {
 			if image := d.peek(base, uint64(m.End-base)); bytes.HasPrefix(image, []byte(elf.ELFMAG)) {
 				copy(header[:], image)
-				name = findSymbol(image, uint64(object-base))
+				name, start = findSymbol(image, uint64(object-base)), base
 				return
 			}
 		}
 	})
-	return name, header
+	return name, start, header
 }
 
 // findSymbol returns the kernel whose descriptor lies at an offset of a loaded image.

@@ -26,7 +26,7 @@ func (a *aql) checkTarget(object Address) {
 		off, on               = 2, 3
 	)
 	d := a.device
-	name, header := d.findKernel(object)
+	name, _, header := d.findKernel(object)
 	if name == "" || header[abiVersionAt] < abiVersionV4 {
 		return
 	}

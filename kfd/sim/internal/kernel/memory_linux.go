@@ -50,6 +50,8 @@ type buffer struct {
 	attachments int
 }
 
+func (b *buffer) end() gpu.Address { return b.address + gpu.Address(b.size) }
+
 // An attachment is memory in the address space of one GPU.
 type attachment struct {
 	buffer *buffer    // made by KFD,
@@ -124,7 +126,7 @@ func (c call) allocMemory(a *uapi.AllocMemoryOfGPUArgs) error {
 	if err := c.back(b, hostmem.Addr(a.MmapOffset)); err != nil {
 		return err
 	}
-	a.Handle, a.MmapOffset = c.addBuffer(b), b.offset
+	a.Handle, a.MmapOffset = c.addBuffer(b, flags.any(flagVRAM)), b.offset
 	if flags.any(flagMMIO) {
 		a.MmapOffset = uapi.KFD_MMAP_TYPE_MMIO | uint64(d.id)<<uapi.KFD_MMAP_GPU_ID_SHIFT
 	}
@@ -184,7 +186,10 @@ func (p *Process) registerUser(b *buffer, user hostmem.Addr) error {
 	return nil
 }
 
-func (p *Process) addBuffer(b *buffer) (handle uint64) {
+func (p *Process) addBuffer(b *buffer, blank bool) (handle uint64) {
+	if p.checker != nil {
+		p.checker.AddBlock(b.address, b.end(), !b.flags.any(flagVRAM), blank)
+	}
 	if b.backing != nil {
 		b.host, b.offset = b.backing.view, b.backing.offset
 		b.backing.allow(b.device.vm, 1)
@@ -221,6 +226,9 @@ func (c call) freeMemory(a *uapi.FreeMemoryOfGPUArgs) error {
 		return unix.EBUSY
 	}
 	b.device.buffers.remove(uint32(a.Handle))
+	if c.checker != nil {
+		c.checker.RemoveBlock(b.address, b.end())
+	}
 	c.allocations--
 	c.allocatedBytes -= b.size
 	if b.backing == nil {
@@ -361,6 +369,9 @@ func (c call) exportDMABuf(a *uapi.ExportDMABufArgs) error {
 	if b.backing == nil || !b.backing.counts() {
 		return unix.EPERM
 	}
+	if c.checker != nil {
+		c.checker.Share(b.address, b.end())
+	}
 	a.DMABufFD, err = c.export(b.backing, a.Flags)
 	return err
 }
@@ -395,6 +406,6 @@ func (c call) importDMABuf(a *uapi.ImportDMABufArgs) error {
 	a.Handle = c.addBuffer(&buffer{
 		device: d, address: gpu.Address(a.VAAddr), size: b.size, backing: b,
 		flags: b.flags&(flagVRAM|flagGTT) | flagWritable | flagExecutable,
-	})
+	}, false)
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rocgo/rocgo/kfd"
+	"github.com/rocgo/rocgo/kfd/sim/internal/check"
 	"github.com/rocgo/rocgo/kfd/sim/internal/config"
 	"github.com/rocgo/rocgo/kfd/sim/internal/extent"
 	"github.com/rocgo/rocgo/kfd/sim/internal/gpu"
@@ -40,6 +41,7 @@ type Process struct {
 	config   config.Config
 	recorder *report.Recorder
 	engine   *gpu.Engine
+	checker  *check.Checker // may be nil
 	devices  []*device
 	topology func() fs.FS
 	files    files
@@ -65,6 +67,7 @@ type Process struct {
 	eventPage       *backing
 	eventBuffer     *buffer // if the process supplied the page
 	runtimeEnabled  bool
+	debugState      hostmem.Addr // the runtime's r_debug
 	xnack           bool
 }
 
@@ -96,6 +99,8 @@ func NewProcess(c config.Config, r *report.Recorder) (*Process, error) {
 	}
 	p := &Process{config: c, recorder: r, backings: map[inode]*backing{}, registered: map[*buffer]struct{}{}, nextOffset: 1 << 32}
 	p.engine = gpu.NewEngine(c, r)
+	p.checker = check.New(c, p.engine, r, inspector{p})
+	p.engine.SetChecker(p.checker)
 	p.topology = sync.OnceValue(p.buildTopology)
 	p.events.init(c)
 	p.Inject(c.Faults)
@@ -179,6 +184,16 @@ func (p *Process) ExplainStop(id kfd.QueueID) string {
 		return q.hardware.Gap
 	}
 	return ""
+}
+
+// ExplainFault implements [kfd.Explainer].
+func (p *Process) ExplainFault(id kfd.GPUID) kfd.Addr {
+	p.engine.Lock()
+	defer p.engine.Unlock()
+	if d := p.device(uint32(id)); d != nil {
+		return kfd.Addr(d.FaultPC)
+	}
+	return 0
 }
 
 // Stats returns the current counts.

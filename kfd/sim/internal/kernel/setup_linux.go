@@ -169,6 +169,6 @@ func (c call) runtimeEnable(a *uapi.RuntimeEnableArgs) error {
 			}
 		}
 	}
-	c.runtimeEnabled = enable
+	c.runtimeEnabled, c.debugState = enable, hostmem.Addr(a.RDebug)
 	return nil
 }

@@ -13,18 +13,24 @@ import (
 // Rule is a demand of the kernel or the hardware, in words.
 type Rule string
 
-// Violation is one breach of a rule. Queue and Packet may be empty.
+// Violation is one breach of a rule. Queue, Packet and Source may be empty.
 type Violation struct {
 	Rule   string
 	Detail string
 	Queue  string
 	Packet string
+	Source string
+	Count  int
 }
 
 // String gives all the parts in one line.
 func (v Violation) String() string {
-	parts := slices.DeleteFunc([]string{v.Queue, v.Packet, v.Rule, v.Detail}, func(part string) bool { return part == "" })
-	return strings.ReplaceAll(strings.Join(parts, ": "), "\n", " ")
+	parts := slices.DeleteFunc([]string{v.Queue, v.Packet, v.Source, v.Rule, v.Detail}, func(part string) bool { return part == "" })
+	text := strings.ReplaceAll(strings.Join(parts, ": "), "\n", " ")
+	if v.Count > 1 {
+		return fmt.Sprintf("%s (%d times)", text, v.Count)
+	}
+	return text
 }
 
 const (
@@ -68,15 +74,38 @@ func (r *Recorder) SetOutput(w io.Writer) {
 // Add records and prints v, unless its queue has broken its rule before.
 func (r *Recorder) Add(v Violation) {
 	r.mu.Lock()
-	isNew := len(r.violations) < maxViolations &&
-		!slices.ContainsFunc(r.violations, func(old Violation) bool { return old.Rule == v.Rule && old.Queue == v.Queue })
-	if isNew {
+	known := slices.ContainsFunc(r.violations, func(old Violation) bool { return old.Rule == v.Rule && old.Queue == v.Queue })
+	r.mu.Unlock()
+	if !known {
+		r.AddCounted(v)
+	}
+}
+
+// An Entry is the place of a violation on the record.
+type Entry int
+
+// AddCounted records and prints v, for a caller who knows its repeats.
+func (r *Recorder) AddCounted(v Violation) Entry {
+	r.mu.Lock()
+	entry := Entry(len(r.violations))
+	if entry < maxViolations {
+		v.Count = 1
 		r.violations = append(r.violations, v)
 		r.print(v)
 	}
 	r.mu.Unlock()
-	if isNew {
-		r.Logf("violation rule=%q detail=%q queue=%q packet=%q", v.Rule, v.Detail, v.Queue, v.Packet)
+	if entry < maxViolations {
+		r.Logf("violation rule=%q detail=%q queue=%q packet=%q source=%q", v.Rule, v.Detail, v.Queue, v.Packet, v.Source)
+	}
+	return entry
+}
+
+// Repeat counts a violation once more.
+func (r *Recorder) Repeat(e Entry) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e < maxViolations {
+		r.violations[e].Count++
 	}
 }
 

@@ -45,7 +45,7 @@ func (w *wave) fetch() *block {
 		switch {
 		case err == nil || errors.Is(err, isa.ErrIllegal):
 			jumps = err != nil || endsBlock(&in)
-			b.add(w.simd, &in, end)
+			b.add(w, &in, end)
 		case b.end != b.pc: // The wave may never get that far.
 			jumps = true
 		default:
@@ -74,15 +74,19 @@ func (w *wave) decode(pc Address) (in isa.Instruction, end Address, err error) {
 }
 
 // add appends an instruction, which has no name if it is illegal.
-func (b *block) add(s *simd, in *isa.Instruction, end Address) {
+func (b *block) add(w *wave, in *isa.Instruction, end Address) {
 	op, cost := operation(illegal), 1
 	if in.Name != "" {
-		op, cost = s.bind(in)
+		op, cost = w.simd.bind(in)
 	}
 	if op == nil {
 		op = unimplemented
 	}
-	if !isIdle(in.Name) {
+	watched := w.simd.watching != nil
+	if watched {
+		op = w.watch(in, b.end, op)
+	}
+	if watched || !isIdle(in.Name) {
 		b.operations, b.origins = append(b.operations, op), append(b.origins, origin{in.Name, b.end, end})
 	}
 	b.end, b.cost, b.registers = end, b.cost+cost, max(b.registers, registersNeeded(in))

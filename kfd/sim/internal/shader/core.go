@@ -46,6 +46,8 @@ type simd struct {
 	spans  spanCache
 	unit   *unit // whose waves it is running beside those of others, or nil
 
+	watching *watching // nil unless the core is watched
+
 	// Working space for the instruction in progress.
 	frame     alu.Frame
 	sources   [4]workspace
@@ -62,6 +64,14 @@ func newSIMD(t *Target) *simd {
 // NewCore returns a core with an empty instruction cache. It is cheap.
 func NewCore(t *Target) *Core {
 	return &Core{target: t, epoch: time.Now(), simds: []*simd{newSIMD(t)}}
+}
+
+// NewWatchedCore returns a slower core, whose dispatches have [Counts] and can have a [Watcher].
+// They never run in parallel.
+func NewWatchedCore(t *Target) *Core {
+	c := NewCore(t)
+	c.simds[0].watching = new(watching)
+	return c
 }
 
 // InvalidateCode empties the instruction caches. Until then, code that has been

@@ -45,6 +45,8 @@ type Dispatch struct {
 	executed int    // instructions, while it ran in order
 	ordered  bool   // it must not run in parallel any more
 	units    []unit // while it runs in parallel
+
+	counts Counts
 }
 
 // Start reads the kernel descriptor and returns a dispatch that has run nothing
@@ -75,7 +77,7 @@ func (d *Dispatch) layOutGroups() error {
 		}
 	}
 	_, shape := d.locate(0)
-	d.pending, d.groupWaves, d.ordered = append(d.pending, groupRange{0, count}), d.wavesIn(shape), d.usesScratch()
+	d.pending, d.groupWaves, d.ordered = append(d.pending, groupRange{0, count}), d.wavesIn(shape), d.usesScratch() || d.core.simds[0].watching != nil
 	if d.usesScratch() && d.groupWaves > int(d.scratch.Waves) {
 		return &DescriptorError{d.launch.Descriptor, fmt.Sprintf("the queue has scratch for %d waves, fewer than one group", d.scratch.Waves)}
 	}
@@ -122,7 +124,7 @@ func (d *Dispatch) Release() {
 	for len(d.resident) > 0 {
 		d.retire(d.resident[0])
 	}
-	d.queue, d.ready = nil, waveQueue{}
+	d.queue, d.ready, d.launch.Watcher = nil, waveQueue{}, nil
 	d.core.dispatches.put(d)
 }
 
@@ -164,7 +166,8 @@ func (d *Dispatch) admit() bool {
 	if len(d.pending) == 0 {
 		return false
 	}
-	id, shape := d.locate(d.pending[0].next)
+	number := d.pending[0].next
+	id, shape := d.locate(number)
 	count := d.wavesIn(shape)
 	if d.residentWaves+count > d.waveLimit() || d.usesScratch() && d.queue.slots.taken+count > int(d.scratch.Waves) {
 		return false
@@ -175,6 +178,10 @@ func (d *Dispatch) admit() bool {
 	}
 	g := d.newGroup(&d.ready)
 	d.startGroup(g, id, shape)
+	d.counts.Waves += uint64(count)
+	if d.launch.Watcher != nil {
+		g.watcher = d.launch.Watcher.StartGroup(number, count)
+	}
 	d.addResident(g)
 	return true
 }
@@ -189,5 +196,8 @@ func (d *Dispatch) retire(g *group) {
 	d.resident[g.index], d.resident[last].index = d.resident[last], g.index
 	d.resident[last], d.resident = nil, d.resident[:last]
 	d.residentWaves, d.stall = d.residentWaves-g.slots, 0
+	if g.watcher != nil {
+		g.watcher.End()
+	}
 	d.freeGroup(g)
 }

@@ -79,7 +79,7 @@ func (m *memoryInstruction) repeatable(load operation) operation {
 //go:norace
 func either(near func(*wave, laneMask) bool, general operation) operation {
 	return func(w *wave) {
-		if active := w.exec(); active != 0 && !near(w, active) {
+		if active := w.exec(); active != 0 && (w.simd.watching != nil || !near(w, active)) {
 			general(w)
 		}
 	}

@@ -8,12 +8,13 @@ const ldsGranule = 512
 type group struct {
 	waves    []*wave // enough for a whole group; one that the grid's end cuts short uses the first
 	lds      []byte
-	ready    *waveQueue // where its waves wait for a turn
-	live     int        // waves that have not ended
-	arrived  int        // of those, how many have signalled the current barrier
-	barriers uint64     // how many have completed
-	slots    int        // how many waves it has on the GPU
-	index    int        // in Dispatch.resident
+	ready    *waveQueue   // where its waves wait for a turn
+	live     int          // waves that have not ended
+	arrived  int          // of those, how many have signalled the current barrier
+	barriers uint64       // how many have completed
+	slots    int          // how many waves it has on the GPU
+	index    int          // in Dispatch.resident
+	watcher  GroupWatcher // may be nil
 }
 
 // A groupRange is some groups that have not started. Groups are numbered along x, then y, then z.
@@ -57,6 +58,7 @@ func (d *Dispatch) freeGroup(g *group) {
 		d.core.waves.put(w)
 	}
 	clear(g.waves)
+	g.watcher = nil
 	d.core.groups.put(g)
 }
 
@@ -93,6 +95,9 @@ func signalBarrier(w *wave) {
 	if g := w.group; w.barrier <= g.barriers {
 		w.barrier = g.barriers + 1
 		g.arrived++
+		if g.watcher != nil {
+			g.watcher.Arrive(w.index, w.simd.watching.instruction.pc)
+		}
 		g.completeBarrier()
 	}
 }
@@ -108,6 +113,9 @@ func awaitBarrier(w *wave) {
 func (g *group) completeBarrier() {
 	if g.arrived < g.live {
 		return
+	}
+	if g.watcher != nil && g.arrived > 0 {
+		g.watcher.Pass()
 	}
 	g.arrived, g.barriers = 0, g.barriers+1
 	for _, w := range g.waves {

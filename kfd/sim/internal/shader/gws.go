@@ -61,15 +61,22 @@ func bindGWS(in *isa.Instruction) operation {
 			w.fail(ErrNoGWS)
 			return
 		}
-		r := &gws.resources[(w.s[isa.M0]>>16+offset)%uint32(len(gws.resources))]
+		index := (w.s[isa.M0]>>16 + offset) % uint32(len(gws.resources))
+		r, watcher := &gws.resources[index], w.group.watcher
 		first := w.gwsTicket == 0
 		if first {
 			w.gwsTicket = r.releases + 1
 		}
-		if r.releases >= w.gwsTicket || action(r, int32(w.vector(data)[w.exec().first()]), first) {
-			w.gwsTicket = 0
-		} else {
+		if first && watcher != nil {
+			watcher.Meet(w.index, index, false)
+		}
+		if r.releases < w.gwsTicket && !action(r, int32(w.vector(data)[w.exec().first()]), first) {
 			w.stop = replaying
+			return
+		}
+		w.gwsTicket = 0
+		if watcher != nil {
+			watcher.Meet(w.index, index, true)
 		}
 	})
 }

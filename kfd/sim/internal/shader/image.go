@@ -119,6 +119,9 @@ func (t *texelInstruction) move(w *wave, format texelFormat, s channelSelect, lo
 			t.eachComponent(w, func(i int, r *register) { components[i] = r[lane] })
 			format.pack(texel, s, components)
 		}
+		if inside {
+			w.observeOne(t.access, lane, addr, len(texel), false)
+		}
 		if inside && !w.copy(addr, texel, t.access) {
 			return
 		}

@@ -122,6 +122,7 @@ func (w *wave) start(index, count int, groupID [3]uint32) {
 	d, target := w.dispatch, w.target
 	k := &d.kernel
 	w.pc, w.width, w.stop, w.barrier, w.gwsTicket = k.entry, k.width, running, 0, 0
+	w.index = index
 	w.scc, w.indexing, w.privileged, w.haltLater = false, false, false, false
 	w.hardware = [len(w.hardware)]uint32{modeRegister: k.mode}
 
@@ -142,15 +143,12 @@ func (w *wave) start(index, count int, groupID [3]uint32) {
 		s = append(s, bit(index == 0)<<31|uint32(index)<<20|uint32(count))
 	}
 
-	var offset uint64
-	if w.scratchSlot >= 0 {
-		offset = uint64(d.scratch.Waves-1-uint32(w.scratchSlot)) * uint64(d.scratch.WaveBytes)
-	}
+	offset := w.scratchOffset()
 	w.setScratchBase(0)
 	switch {
 	case k.resources&wantsScratch == 0:
 	case target.architectedScratch:
-		w.setScratchBase(d.scratch.Base + Address(offset))
+		w.setScratchBase(d.scratch.Base + offset)
 	default:
 		w.s[len(s)] = uint32(offset)
 	}
@@ -161,7 +159,8 @@ func (w *wave) start(index, count int, groupID [3]uint32) {
 //go:norace
 func (w *wave) number(first int, shape [3]uint32) {
 	lanes := min(w.width, int(shape[0]*shape[1]*shape[2])-first)
-	w.setScalar(isa.Exec, uint64(firstLanes(lanes)), true)
+	w.items = firstLanes(lanes)
+	w.setScalar(isa.Exec, uint64(w.items), true)
 
 	w.reserve(len(shape))
 	axes, packed := w.dispatch.kernel.idAxes(), w.target.packedIDs

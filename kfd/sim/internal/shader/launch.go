@@ -11,7 +11,8 @@ type Launch struct {
 	PrivateBytes uint32 // per work-item
 	Kernarg      Address
 	Packet       Address
-	ID           uint64 // the packet's index in its queue
+	ID           uint64  // the packet's index in its queue
+	Watcher      Watcher // may be nil
 }
 
 // Queue is what the dispatches of one hardware queue share. The engine keeps

@@ -77,7 +77,7 @@ func (l *ldsInstruction) run(w *wave) {
 	near.survey(w, bases, nil, active, l.transfers[0].size)
 	for i := range l.transfers {
 		t, offset := &l.transfers[i], l.offsets[i]
-		if t.fitsLDS(w, offset, &near) {
+		if w.simd.watching == nil && t.fitsLDS(w, offset, &near) {
 			t.moveNear(w, w.group.lds[offset+near.low:], &near)
 			continue
 		}

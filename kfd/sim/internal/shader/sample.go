@@ -110,6 +110,7 @@ func address(clamp uint32, index, size int64) uint32 {
 type sampling struct {
 	*sampleInstruction
 	wave    *wave
+	lane    int
 	surface surface
 	sampler sampler
 	selects channelSelect
@@ -135,7 +136,8 @@ func (t *sampleInstruction) run(w *wave) {
 	// No register changes until all lanes have their texels, since a fault may make the wave try again.
 	var results [64][4]uint32
 	for lanes := w.exec(); lanes != 0; lanes = lanes.withoutFirst() {
-		if !s.sample(s.footprints(lanes.first()), &results[lanes.first()]) {
+		s.lane = lanes.first()
+		if !s.sample(s.footprints(s.lane), &results[s.lane]) {
 			return
 		}
 	}
@@ -219,7 +221,11 @@ func (s *sampling) fetch(x, y, z uint32) (components [4]uint32, ok bool) {
 	var buffer [16]byte
 	w, texel := s.wave, buffer[:s.surface.format.size()]
 	if addr, inside := s.surface.locate(x, y, z); inside {
-		if w.dispatch.queue.Replays && !w.probe(addr, len(texel), Read) || !w.copy(addr, texel, Read) {
+		if w.dispatch.queue.Replays && !w.probe(addr, len(texel), Read) {
+			return components, false
+		}
+		w.observeOne(Read, s.lane, addr, len(texel), false)
+		if !w.copy(addr, texel, Read) {
 			return components, false
 		}
 	}

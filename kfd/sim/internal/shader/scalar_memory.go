@@ -52,6 +52,12 @@ func (s *scalarMemoryInstruction) run(w *wave) {
 		size = int(min(max(int64(r.records*max(r.stride, 1))-offset, 0), int64(size))) &^ (alignment - 1)
 	}
 	addr := (base + Address(offset)) &^ Address(alignment-1)
+	if w.simd.watching != nil {
+		if w.dispatch.queue.Replays && size > 0 && !w.probe(addr, size, t.access) {
+			return
+		}
+		w.observeOne(t.access, w.exec().first(), addr, size, true)
+	}
 
 	registers := w.s[scalarIndex(t.dst):][:(t.size+3)/4]
 	if t.access == Read && size == 4*len(registers) && !s.polls && w.tryLoad(bytesOf(registers), addr) {

@@ -28,3 +28,12 @@ func (s *scratchSlots) give(slot int) {
 	s.held[slot/64] &^= 1 << (slot % 64)
 	s.taken--
 }
+
+// scratchOffset returns where the wave's slot lies in the queue's scratch.
+func (w *wave) scratchOffset() Address {
+	if w.scratchSlot < 0 {
+		return 0
+	}
+	scratch := &w.dispatch.scratch
+	return Address(scratch.Waves-1-uint32(w.scratchSlot)) * Address(scratch.WaveBytes)
+}

@@ -31,6 +31,7 @@ type Target struct {
 	doorbellMessage     bool // MSG_GET_DOORBELL answers in EXEC
 	matricesFlushHalves bool // matrix instructions take subnormal 16-bit floats as zero
 	loadsWholeRegisters bool // see WithSRAMECC
+	fencesWriteBack     bool // each XCC has an L2 of its own
 	storesBroadcast     bool // a component that a texel store leaves out is its first, not zero
 }
 
@@ -45,12 +46,12 @@ var targets = [...]Target{
 		zeroesHighHalf: true, cmpxWritesMask: true, doorbellMessage: true,
 	},
 	{
-		processor: &isa.GFX942, traps: &gfx9Traps, float8: alu.FNUZ,
+		processor: &isa.GFX942, traps: &gfx9Traps, float8: alu.FNUZ, fencesWriteBack: true,
 		packedIDs: true, kernargPreload: true, architectedScratch: true, scratchBaseInSGPRs: true,
 		zeroesHighHalf: true, cmpxWritesMask: true, doorbellMessage: true,
 	},
 	{
-		processor: &isa.GFX950, traps: &gfx9Traps, float8: alu.OCP,
+		processor: &isa.GFX950, traps: &gfx9Traps, float8: alu.OCP, fencesWriteBack: true,
 		packedIDs: true, kernargPreload: true, architectedScratch: true, scratchBaseInSGPRs: true,
 		zeroesHighHalf: true, cmpxWritesMask: true, doorbellMessage: true,
 	},

@@ -152,6 +152,9 @@ func (t *transfer) registers(w *wave, dword int) *[4]register {
 //
 //go:norace
 func (t *transfer) move(w *wave, in space, lanes laneMask, dword, size int) {
+	if w.simd.watching != nil {
+		w.observe(t, in, lanes, dword, size)
+	}
 	var span Span
 	if in.lds {
 		span.Bytes = w.group.lds
@@ -313,6 +316,9 @@ func (t *transfer) store(memory []byte, registers *[4]register, first, end, size
 }
 
 func (t *transfer) modify(w *wave, in space, lanes laneMask) {
+	if w.simd.watching != nil {
+		w.observe(t, in, lanes, 0, t.size)
+	}
 	value := func(o isa.Operand, lane int) uint64 {
 		return uint64(w.vector(o)[lane]) | uint64(w.vector(o + 1)[lane])<<32
 	}

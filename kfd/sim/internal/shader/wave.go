@@ -47,7 +47,9 @@ type wave struct {
 	v     []register  // VGPRs, then AGPRs; grown as instructions name them
 	scc   bool
 	pc    Address
-	width int // 32 or 64
+	width int      // 32 or 64
+	index int      // in its group
+	items laneMask // the lanes that it has started with
 
 	hardware   [64]uint32 // what s_getreg reads, but for the computed registers
 	indexing   bool       // s_set_gpr_idx_on is in force
