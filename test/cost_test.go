@@ -60,6 +60,7 @@ func costOf(t *testing.T, r *rig.Rig, runs int, op func() error) (cost sim.Stats
 }
 
 func TestLaunchCostsNoIoctlAndNoAllocation(t *testing.T) {
+	rig.NeedsNoChecks(t)
 	r := rig.OpenSim(t, "")
 	s, mix, b := r.Stream(), r.Kernel("mix"), value(hipapi.NewBuffer[uint32](r.Device, 1))
 	salt := uint32(1000)
@@ -110,6 +111,7 @@ func TestAsyncAllocationCostsNoIoctlAndNoPacket(t *testing.T) {
 }
 
 func TestGraphReplayRingsOnceAndAllocatesNothing(t *testing.T) {
+	rig.NeedsNoChecks(t)
 	r := rig.OpenSim(t, "")
 	exec, s, ctx := chain(t, r, 1000), r.Stream(), r.Context()
 	replay := func() error { return errors.Join(exec.Launch(s), s.Synchronize(ctx)) }

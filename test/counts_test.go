@@ -62,6 +62,7 @@ func (m *meter) of(t *testing.T, first, op func() error) traffic {
 }
 
 func TestCountsPerOperation(t *testing.T) {
+	rig.NeedsNoChecks(t)
 	for _, target := range []string{"gfx942", "gfx1100"} {
 		r := rig.OpenSim(t, target+"?lag=0", hipapi.WithDevicePool(keepAll))
 		m, s, other, event, ctx := &meter{Rig: r}, r.Stream(), r.Stream(), r.Event(), r.Context()

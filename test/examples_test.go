@@ -29,11 +29,11 @@ func TestLongExamples(t *testing.T) {
 		name := filepath.Base(filepath.Dir(source))
 		t.Run(name, func(t *testing.T) {
 			program := filepath.Join(bin, name)
-			eachTarget(t, func(t *testing.T, target string) { runExample(t, program, target, url.Values{}) })
+			eachTarget(t, func(t *testing.T, target string) { runExample(t, program, target, url.Values{"check": {"all"}}) })
 			if rig.Simulated() {
 				// The lag makes short deadlines pass, and shows memory that is reused too early.
 				t.Run("two slow GPUs", func(t *testing.T) {
-					runExample(t, program, "gfx1100", url.Values{"gpus": {"2"}, "lag": {"5ms"}})
+					runExample(t, program, "gfx1100", url.Values{"gpus": {"2"}, "lag": {"5ms"}, "check": {"all"}})
 				})
 			}
 		})

@@ -167,7 +167,7 @@ func TestKernelsSideBySideGrowScratch(t *testing.T) {
 	eachTarget(t, func(t *testing.T, variant string) {
 		r := rig.OpenVariant(t, variant)
 		g, s := value(r.NewGraph()), r.Stream()
-		must(t, s.Launch(r.Kernel("scratch_16"), one, r.Alloc(4), uint32(0), uint32(0)))
+		must(t, s.Launch(r.Kernel("scratch_16"), one, r.Filled(make([]byte, 4)), uint32(0), uint32(0)))
 		var outs []hipapi.DevicePtr
 		for _, name := range []string{"scratch_16", "scratch_256", "scratch_64"} {
 			outs = append(outs, r.Filled(make([]byte, 4)))

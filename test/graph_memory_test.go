@@ -138,6 +138,7 @@ func TestCapturedStepsReserveLittleMoreThanTheirPeak(t *testing.T) {
 }
 
 func TestCapturedMemoryOnAnOldDriver(t *testing.T) {
+	rig.NeedsNoChecks(t)
 	r := rig.OpenSim(t, "gfx90a?kfd=1.11")
 	c := &step{t: t, r: r, s: r.Stream(), sum: r.Filled(make([]byte, 4)), want: []uint32{0}}
 	r.Module()

@@ -34,6 +34,7 @@ func atMost(t *testing.T, what string, got, most int64) {
 }
 
 func TestDestroyedStreamsLeaveNothing(t *testing.T) {
+	rig.NeedsNoChecks(t)
 	skipIfShort(t, "makes many streams")
 	r := rig.OpenSim(t, "?lag=0")
 	before, ctx, p := heapBytes(), r.Context(), r.Alloc(4)

@@ -104,6 +104,7 @@ func TestSlowOutputHoldsOnlyItsKernel(t *testing.T) {
 }
 
 func TestHostcallsCostNothingPerLaunch(t *testing.T) {
+	rig.NeedsNoChecks(t)
 	r := rig.OpenSim(t, "", hipapi.WithKernelOutput(new(transcript), nil))
 	s, request := r.Stream(), printRequest(r, "x")
 	must(t, s.Launch(r.Kernel("empty"), one), s.Synchronize(r.Context()))
@@ -123,7 +124,7 @@ func TestUnknownServiceIsAnError(t *testing.T) {
 	r := rig.Open(t)
 	r.NeedsAtomics()
 	s := r.Stream()
-	must(t, s.Launch(callHost(r), one, unknownService, r.Alloc(64)))
+	must(t, s.Launch(callHost(r), one, unknownService, r.Filled(make([]byte, 64))))
 	err := s.Synchronize(r.Context())
 	fails(t, err, hipapi.ErrNotSupported, "service 99", "reset")
 	if fault, ok := errors.AsType[*hipapi.FaultError](err); !ok || fault.Kind != hipapi.FaultUnsupportedCall {

@@ -22,6 +22,7 @@ func freeMemory(t *testing.T, r *rig.Rig) int {
 }
 
 func TestMallocEdges(t *testing.T) {
+	rig.NeedsNoChecks(t)
 	r := rig.Open(t)
 	rig.Equal(t, "the pointer of size 0", r.Alloc(0), 0)
 	fails(t, errOf(r.Malloc(-1)), hipapi.ErrInvalidValue, "negative")
@@ -101,6 +102,7 @@ func TestCachedMemoryCountsAsFree(t *testing.T) {
 }
 
 func TestCacheIsBounded(t *testing.T) {
+	rig.NeedsNoChecks(t)
 	for _, limit := range []int{0, 8 * mib} {
 		r := rig.OpenSim(t, "", hipapi.WithCacheSize(limit))
 		must(t, r.Free(r.Alloc(4*mib)), r.Trim())
@@ -184,6 +186,7 @@ func TestBuffers(t *testing.T) {
 
 // Kernels of AMD's libraries read past the ends of large matrices.
 func TestLargeAllocationsHaveSlack(t *testing.T) {
+	rig.NeedsNoChecks(t)
 	r := rig.Open(t)
 	s, out := r.Stream(), r.Alloc(4)
 	for _, size := range []int{mib + 4, 4_004_000, 16*mib + 4} {

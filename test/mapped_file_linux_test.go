@@ -70,6 +70,7 @@ func TestReadOnlyHostCopy(t *testing.T) {
 
 // Pinning file pages in place makes the kernel stop the queues at every unmap.
 func TestMappedFilesAreStagedAndNeverPinned(t *testing.T) {
+	rig.NeedsNoChecks(t)
 	const size = 2 * mib
 	data := rig.Noise(1, size)
 	log := filepath.Join(t.TempDir(), "log")

@@ -40,6 +40,7 @@ func forkAndExitWith(status *byte) (uintptr, unix.Errno) {
 }
 
 func TestPinnedMemoryIsOrdinaryPages(t *testing.T) {
+	rig.NeedsNoChecks(t)
 	r := rig.Open(t)
 	for _, flags := range []hipapi.HostFlags{0, hipapi.HostNonCoherent} {
 		pinned := value(r.HostMalloc(8*mib, flags))

@@ -34,7 +34,7 @@ func TestResetAfterEachFault(t *testing.T) {
 		"page":      func(r *rig.Rig) error { return launch(r, r.Kernel("store"), hipapi.DevicePtr(0x10000), int32(1)) },
 		"call": func(r *rig.Rig) error {
 			r.NeedsAtomics()
-			return launch(r, callHost(r), unknownService, r.Alloc(64))
+			return launch(r, callHost(r), unknownService, r.Filled(make([]byte, 64)))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 )
 
 func TestDMABufRoundTrip(t *testing.T) {
+	rig.NeedsNoChecks(t)
 	eachMemoryMachine(t, func(t *testing.T, variant string) {
 		r := rig.OpenVariant(t, variant)
 		r.Needs(kfd.FeatureExportDMABuf)
@@ -47,6 +48,7 @@ func TestDMABufRoundTrip(t *testing.T) {
 }
 
 func TestSharingRefusals(t *testing.T) {
+	rig.NeedsNoChecks(t)
 	r := rig.Open(t)
 	r.Needs(kfd.FeatureExportDMABuf)
 	const invalid, alone = hipapi.ErrInvalidValue, hipapi.ExportAllocation

@@ -66,6 +66,7 @@ func TestIntegratedBesideDiscrete(t *testing.T) {
 }
 
 func TestAPUReportsWhatCanBeAllocated(t *testing.T) {
+	rig.NeedsNoChecks(t)
 	r := rig.OpenSim(t, "gfx1100?apu=on&vram=108GiB")
 	p := value(r.Properties())
 	free, total, err := r.MemGetInfo()

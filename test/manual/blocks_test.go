@@ -141,6 +141,8 @@ var blocks = map[string][]entry{
 	"docs/testing.md": {
 		{"package main", file("square_test.go")},
 		{"$ go test", transcript{given: `cp "$SQUARE"/* . && go mod init example.com/square && go get -t .`}},
+		{"$ sed", transcript{given: `cp "$SQUARE"/square.hip .`, fails: true}},
+		{"-bench Checks", benchmarkOnce},
 	},
 	"docs/troubleshooting.md": {
 		{"hipinfo doctor", commands{prints: "(?m)^ok: ", instead: []standIn{noGPU, {"doctor", "doctor -driver sim://", noGPU.because}}}},

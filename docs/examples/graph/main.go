@@ -72,6 +72,7 @@ func run(ctx context.Context) error {
 	}
 	defer rt.Close()
 	dev := rt.DefaultDevice()
+	defer dev.FreeAll(ctx, nil)
 
 	stream, err := dev.NewStream()
 	if err != nil {

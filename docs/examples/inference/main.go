@@ -62,7 +62,10 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer rt.Close() // frees all that the server holds
+	defer rt.Close()
+	for _, dev := range rt.Devices() {
+		defer dev.FreeAll(ctx, nil)
+	}
 	srv, err := newServer(rt.Devices(), net)
 	if err != nil {
 		return err

@@ -98,6 +98,7 @@ func run(ctx context.Context) error {
 	}
 	defer rt.Close()
 	dev := rt.DefaultDevice()
+	defer dev.FreeAll(ctx, nil)
 	p, err := newPipeline(dev)
 	if err != nil {
 		return err

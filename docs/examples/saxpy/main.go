@@ -35,7 +35,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	defer rt.Close() // frees the module and the buffers too
+	defer rt.Close() // unloads the module too
 	dev := rt.DefaultDevice()
 
 	module, err := dev.LoadModule(bundle)
@@ -55,10 +55,12 @@ func run() error {
 	if err != nil {
 		return err
 	}
+	defer x.Free()
 	y, err := hipapi.Upload(dev, ys)
 	if err != nil {
 		return err
 	}
+	defer y.Free()
 
 	// Each argument has the size of its parameter: a C int takes an int32.
 	if err := dev.NullStream().Launch(saxpy, hipapi.Cover(n, 256), int32(n), a, x, y); err != nil {

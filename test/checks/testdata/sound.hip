@@ -149,3 +149,15 @@ KERNEL(private_array) {
 
 template <class Number> __global__ void overrun(Number *out, int n) { out[n] = 1; }
 template __global__ void overrun(float *, int);
+
+KERNEL(compare_and_swap_loop) {
+  int *p = &zero[I % 2], old = *p, assumed;
+  do {
+    assumed = old;
+    old = atomicCAS(p, assumed, assumed * 3 + in[I]);
+  } while (old != assumed);
+}
+KERNEL(atomic_that_the_compiler_expands) {
+  atomicMax((float *)zero, (float)I);
+  atomicAdd((double *)zero + 1, (double)I);
+}

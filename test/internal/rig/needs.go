@@ -3,6 +3,7 @@ package rig
 import (
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/rocgo/rocgo/kfd"
@@ -88,4 +89,13 @@ func (r *Rig) Second() *Rig {
 		r.t.Skip("this test needs two GPUs")
 	}
 	return r.On(1)
+}
+
+// NeedsNoChecks skips a test that measures what the simulator's checks change: the layout of
+// allocations, and the use of Go's heap.
+func NeedsNoChecks(t testing.TB) {
+	t.Helper()
+	if strings.Contains(Driver(), "check=") {
+		t.Skip("the simulator's checks change what this test measures")
+	}
 }

@@ -52,7 +52,8 @@ type WaveAccess struct {
 	// Runs has the same accesses, in the order of their lanes.
 	Runs []Run
 
-	// Coherent is an access that is meant to meet other waves': it bypasses the first cache, or polls.
+	// Coherent is an access that is meant to meet other waves': it bypasses the first cache, polls, or
+	// gets the first guess for a compare-and-swap.
 	Coherent bool
 	// Returns is an atomic that gives the old value.
 	Returns bool
@@ -137,7 +138,7 @@ type watching struct {
 func (w *wave) watch(in *isa.Instruction, pc Address, op operation) operation {
 	about := &watchedInstruction{
 		pc: pc, class: classOf(in), fence: w.target.isFence(in),
-		coherent: in.Memory.Scope != isa.GroupScope || w.isPolling(in, pc), indexed: in.Memory.Address.IsVector(),
+		coherent: in.Memory.Scope != isa.GroupScope || isLoad(in) && (w.isPolling(in, pc) || w.seedsExchange(in, pc)), indexed: in.Memory.Address.IsVector(),
 	}
 	return func(w *wave) {
 		active := w.exec()

@@ -29,12 +29,39 @@ func (t *Target) isFence(in *isa.Instruction) bool {
 	return false
 }
 
+func isLoad(in *isa.Instruction) bool {
+	class := classOf(in)
+	return (class == SharedMemory || class == VectorMemory || class == ScalarMemory) && in.Format != isa.SCRATCH &&
+		(strings.Contains(in.Name, "_load") || strings.Contains(in.Name, "_read"))
+}
+
+// seedsExchange reports whether a compare-and-swap follows a load closely, at what looks like the same address.
+func (w *wave) seedsExchange(load *isa.Instruction, pc Address) bool {
+	const farthest = 512 // bytes
+	isLast := true
+	for next := pc + Address(load.Size); next-pc < farthest; {
+		in, end, err := w.decode(next)
+		switch {
+		case err != nil || in.Name == "s_endpgm" || strings.HasPrefix(in.Name, "s_barrier"):
+			return false
+		case strings.Contains(in.Name, "cmpswap") || strings.Contains(in.Name, "_cmpst"):
+			a, b := &load.Memory, &in.Memory
+			return isLast || a.Offset == b.Offset && a.Base == b.Base && (a.Address == b.Address || load.Format == isa.SMEM)
+		case (in.Format == isa.GLOBAL || in.Format == isa.DS) && (strings.Contains(in.Name, "_store") || strings.Contains(in.Name, "_write")):
+			return false
+		case isLoad(&in) && in.Format != isa.SMEM && in.Format != isa.MUBUF:
+			isLast = false
+		}
+		next = end
+	}
+	return false
+}
+
 // isPolling reports whether a load is the only access of a short loop that keeps its address. That
 // is all that tells an atomic load of shared memory from a plain one.
 func (w *wave) isPolling(load *isa.Instruction, pc Address) bool {
 	const longestLoop = 128 // bytes
-	class := classOf(load)
-	if class != SharedMemory && class != VectorMemory || !strings.Contains(load.Name, "_load") && !strings.Contains(load.Name, "_read") {
+	if load.Format == isa.SMEM {
 		return false
 	}
 	for next := pc + Address(load.Size); next-pc < longestLoop; {
