@@ -64,7 +64,7 @@ func (b *board) mapProcess(packet pm4Packet) (*process, error) {
 }
 
 func (b *board) mapQueue(owner *process, packet pm4Packet) error {
-	const doorbellsPerProcess = 1024
+	const doorbellsPerProcess, gwsControlQueue = 1024, 1 << 12
 	mqd, d := address(packet[3:]), doorbell(packet[2]>>2&(1<<26-1))
 	c, readRegister, err := b.readMQD(mqd, packet[1])
 	if err != nil {
@@ -88,6 +88,7 @@ func (b *board) mapQueue(owner *process, packet pm4Packet) error {
 		return errors.New("a run list has two queues with one doorbell")
 	}
 	b.queues[d] = q.Queue
+	q.HasGWS = packet[1]&gwsControlQueue != 0
 	q.Schedule()
 	return nil
 }
