@@ -5,6 +5,7 @@ package kfd
 import (
 	"io/fs"
 	"os"
+	"strings"
 	"syscall"
 	"unsafe"
 
@@ -22,7 +23,18 @@ func kernelDriver() (Driver, error) { return kernel{}, nil }
 // Linux 6.12.
 func (kernel) Open(path string) (FD, error) {
 	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err == nil && strings.HasPrefix(path, "/dev/dri/") {
+		awaitOpenJobs(fd)
+	}
 	return FD(fd), err
+}
+
+// awaitOpenJobs returns when the driver has handed the jobs of an open to the GPU, as each close
+// does (amdgpu_flush). On a busy machine that can take longer than vmSettleTime.
+func awaitOpenJobs(fd int) {
+	if second, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+		_ = unix.Close(second) // the margin of time remains
+	}
 }
 
 func (kernel) accessible(path string) bool { return unix.Access(path, unix.R_OK|unix.W_OK) == nil }

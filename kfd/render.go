@@ -12,7 +12,7 @@ import (
 // handler's (amdgpu_seq64_map), and ACQUIRE_VM may write the same tables with
 // the CPU. A late job then unmaps the handler, so that the first preemption hangs
 // the queue; such hangs were reported from an MI50 for gaps under 1 ms. Nothing
-// fails that could be retried, and no ioctl is sure to wait for the jobs. ROCr
+// fails that could be retried, and no call is sure to wait for the jobs' end. ROCr
 // happens to read all of sysfs in between.
 const vmSettleTime = 10 * time.Millisecond
 
