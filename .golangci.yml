@@ -21,6 +21,10 @@ linters:
     presets:
       - std-error-handling
     rules:
+      # The examples free memory as they end, when there is nothing left to do about a failure.
+      - path: docs/examples/
+        linters: [errcheck]
+        source: "defer .*Free"
       # Constants keep the kernel header's spelling, so that one search finds both sides.
       - path: kfd/internal/uapi/
         linters: [revive, staticcheck]

@@ -11,10 +11,10 @@ import (
 // A Kernel makes the commands that launch one kernel of a program.
 type Kernel struct{ loaded *hsa.Kernel }
 
-// FindKernel looks a kernel up by its name.
-func FindKernel(p *roc.Program, name string) (k Kernel, found bool, err error) {
+// FindKernel looks up a kernel that the program has.
+func FindKernel(p *roc.Program, name string) (k Kernel, err error) {
 	k.loaded, err = p.Kernel(name)
-	return k, k.loaded != nil, err
+	return k, err
 }
 
 // Info returns what the compiler has recorded.

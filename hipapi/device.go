@@ -27,6 +27,7 @@ type Device struct {
 
 	defaultPool, hostPool *Pool
 	stackSize             atomic.Uint32
+	bundles               loadedBundles
 }
 
 func newDevice(rt *Runtime, index int, device *amd.Device) (*Device, error) {

@@ -44,7 +44,7 @@ func (s *Stream) BeginCapture(mode CaptureMode) error {
 }
 
 // BeginCaptureInto is like [Stream.BeginCapture], but adds to a graph, after some of its nodes. If
-
+// the capture fails, the graph keeps what has been added.
 func (s *Stream) BeginCaptureInto(mode CaptureMode, g *Graph, after ...*Node) error {
 	return s.call("BeginCapture", func() error {
 		if g == nil {

@@ -1,6 +1,7 @@
 package hipapi
 
 import (
+	"fmt"
 	"sync/atomic"
 
 	"github.com/rocgo/rocgo/amd"
@@ -27,6 +28,15 @@ const (
 	// import, virtual memory, or what [Wrap] was given.
 	AllocationExternal
 )
+
+// String returns the name of the constant.
+func (t AllocationType) String() string {
+	names := [...]string{"None", "Device", "Host", "HostRegistered", "Async", "External"}
+	if int(t) < len(names) {
+		return "Allocation" + names[t]
+	}
+	return fmt.Sprintf("AllocationType(%d)", uint8(t))
+}
 
 // An allocation is what a pointer can point into.
 type allocation struct {

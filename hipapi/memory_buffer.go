@@ -1,6 +1,7 @@
 package hipapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,9 @@ type extent struct {
 	device       *Device
 	allocation   *allocation // nil if the buffer is empty
 	offset, size int
-	wrapping     *wrapping // nil if the buffer owns its allocation
+	wrapping     *wrapping // nil unless the memory has been wrapped
+	isSlice      bool
+	err          error // of the call of Slice that has made it
 }
 
 // bufferOf returns nil unless p is a *Buffer that is not nil.
@@ -42,6 +45,8 @@ func (e *extent) ptr() (DevicePtr, error) {
 	switch {
 	case e == nil || e.device == nil:
 		return 0, refuse(ErrInvalidValue, "the buffer is nil")
+	case e.err != nil:
+		return 0, e.err
 	case e.allocation == nil:
 		return 0, nil
 	case e.allocation.Removed() || e.wrapping != nil && e.wrapping.ended.Load():
@@ -129,6 +134,35 @@ func Upload[T any](d *Device, data []T) (*Buffer[T], error) {
 	return b, nil
 }
 
+// Slice returns the elements from start up to end. It shares the buffer's memory, and is not freed
+// itself. Bounds that do not fit are the error of each call that is given the result.
+func (b *Buffer[T]) Slice(start, end int) *Buffer[T] {
+	if b == nil {
+		return nil
+	}
+	part := &Buffer[T]{b.extent}
+	e := &part.extent
+	e.isSlice = true
+	switch {
+	case e.err != nil:
+	case start < 0 || end < start || end > b.Len():
+		e.size, e.err = 0, refuse(ErrInvalidValue, "a buffer of %d elements has no slice [%d:%d]", b.Len(), start, end)
+	case start == end:
+		e.allocation, e.offset, e.size = nil, 0, 0
+	default:
+		e.offset, e.size = e.offset+start*sizeOf[T](), (end-start)*sizeOf[T]()
+	}
+	return part
+}
+
+// Err returns nil unless the buffer is nil, freed, or a slice that did not fit.
+func (b *Buffer[T]) Err() error {
+	return b.device().callDespiteFault("Buffer.Err", func() error {
+		_, err := b.extent.ptr()
+		return err
+	})
+}
+
 // Len returns the number of elements.
 func (b *Buffer[T]) Len() int {
 	return b.Size() / max(sizeOf[T](), 1)
@@ -152,7 +186,7 @@ func (b *Buffer[T]) Ptr() DevicePtr {
 }
 
 // Base returns the start of the allocation that the buffer lies in, and the
-// buffer's offset there in bytes, which only a wrapped buffer has.
+// buffer's offset there in bytes, as a slice or a wrapped buffer has.
 func (b *Buffer[T]) Base() (base DevicePtr, offset int) {
 	if p := b.Ptr(); p != 0 {
 		return p.Add(-b.extent.offset), b.extent.offset
@@ -179,7 +213,7 @@ func (b *Buffer[T]) Host() (elements []T, err error) {
 }
 
 // Upload copies src, which has the buffer's length, as [Device.Memcpy] does: it blocks,
-// and does not wait for [NonBlocking] streams. For those use [Stream.Memcpy].
+// and does not wait for [NonBlocking] streams. For those use [Buffer.UploadAsync].
 func (b *Buffer[T]) Upload(src []T) error {
 	return b.transfer("Buffer.Upload", src, MemcpyHostToDevice)
 }
@@ -199,8 +233,8 @@ func (b *Buffer[T]) device() *Device {
 func (b *Buffer[T]) transfer(op string, host []T, kind MemcpyKind) error {
 	d := b.device()
 	return d.call(op, func() error {
-		if len(host) != b.Len() {
-			return refuse(ErrInvalidValue, "the slice has %d elements and the buffer %d", len(host), b.Len())
+		if err := cmp.Or(b.extent.err, b.checkLength("slice", len(host))); err != nil {
+			return err
 		}
 		if kind == MemcpyHostToDevice {
 			return d.Memcpy(b, Host(host), b.Size(), kind)
@@ -217,6 +251,8 @@ func (b *Buffer[T]) Free() error {
 
 func (e *extent) free(ctx context.Context) error {
 	switch {
+	case e.isSlice:
+		return refuse(ErrInvalidValue, "the buffer is a slice; free the one that it was cut from")
 	case e.wrapping != nil:
 		return e.unwrap(ctx)
 	case e.allocation != nil:

@@ -9,7 +9,8 @@ import (
 )
 
 // A Pointer is either side of a copy: a [DevicePtr], a [HostPtr], or a [*Buffer], which
-// stands for its first byte. In a [Pitched] it can also be an [*Array].
+// stands for its first byte. In a [Pitched] it can also be an [*Array], and as a kernel's
+// argument a [*Texture] too.
 type Pointer interface{ pointer() }
 
 // A DevicePtr is an address as kernels see it. It is no Go pointer, and can be a

@@ -39,6 +39,9 @@ func (rt *Runtime) lookUp(p Pointer) (a *allocation, addr DevicePtr, host []byte
 		return a, addr, p.bytes, p.err
 	}
 	e := bufferOf(p)
+	if e != nil && e.err != nil {
+		return nil, 0, nil, e.err
+	}
 	if e == nil || e.size == 0 || e.device.runtime != rt {
 		return nil, 0, nil, refuse(ErrInvalidValue, "the pointer is no DevicePtr or HostPtr, nor a Buffer of this runtime that has elements")
 	}

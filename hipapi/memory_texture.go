@@ -68,6 +68,8 @@ type Texture struct {
 	descriptor *allocation // in no table
 }
 
+func (*Texture) pointer() {}
+
 func (d *Device) newTexture(texels roc.Span, stored ChannelFormat, shape hsa.ImageShape, layout hsa.Pitch, s Sampling) (*Texture, error) {
 	format, sampler, err := s.resolve(stored)
 	if err == nil {

@@ -130,7 +130,7 @@ func (d *Device) wrap(base Pointer, o WrapOptions, size, align int) (e extent, e
 				addr = a.ptr()
 			}
 		case a == nil || a.kind != o.Type:
-			err = refuse(ErrInvalidValue, "the pointer is in no allocation of the type %d", o.Type)
+			err = refuse(ErrInvalidValue, "the pointer is in no allocation of the type %v%s", o.Type, typeAdvice(a))
 		case err == nil:
 			_, err = d.resolveAt(side{name: "buffer"}, base, uint64(o.Offset), uint64(size))
 		}
@@ -155,6 +155,13 @@ func (d *Device) wrap(base Pointer, o WrapOptions, size, align int) (e extent, e
 		return nil
 	})
 	return e, err
+}
+
+func typeAdvice(a *allocation) string {
+	if a == nil {
+		return ""
+	}
+	return "; set Type to " + a.kind.String()
 }
 
 // describeExternal takes the program's word for size bytes of memory.

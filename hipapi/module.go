@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/rocgo/rocgo/amd"
@@ -70,8 +68,14 @@ func (m *Module) call(op string, body func() error) error {
 	})
 }
 
-// Kernel returns a kernel by its name in the code object, which is mangled unless
-// the source says extern "C". The same name gives the same kernel.
+func (m *Module) isLoaded() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.program != nil
+}
+
+// Kernel returns a kernel by its symbol, or by its name in C++, such as "scale<float>". Where that has
+// overloads, it needs its parameters, as in "scale(float*, int)". Each kernel has one handle.
 func (m *Module) Kernel(name string) (k *Kernel, err error) {
 	err = m.call("Module.Kernel", func() error {
 		if k = m.kernels[name]; k != nil {
@@ -80,18 +84,47 @@ func (m *Module) Kernel(name string) (k *Kernel, err error) {
 		if name == "" {
 			return refuse(ErrInvalidValue, "the name is empty")
 		}
-		kernel, found, err := amd.FindKernel(m.program, name)
-		if err != nil {
-			return err
+		symbol := name
+		if !m.program.HasKernel(symbol) {
+			if symbol, err = symbolOf(name, m.program.KernelNames()); err != nil {
+				return err
+			}
 		}
-		if !found {
-			return refuse(ErrNotFound, "no kernel %q; the module has %s", name, sample(m.program.KernelNames()))
-		}
-		if k, err = newKernel(m.device, kernel); err == nil {
+		if k, err = m.kernel(symbol); err == nil {
 			m.kernels[name] = k
 		}
 		return err
 	})
+	return k, err
+}
+
+// KernelBySymbol is [Module.Kernel] for the linker's name alone. A miss is quick.
+func (m *Module) KernelBySymbol(symbol string) (k *Kernel, err error) {
+	err = m.call("Module.Kernel", func() error {
+		switch {
+		case symbol == "":
+			return refuse(ErrInvalidValue, "the name is empty")
+		case !m.program.HasKernel(symbol):
+			return refuse(ErrNotFound, "the module has no kernel %q", symbol)
+		}
+		k, err = m.kernel(symbol)
+		return err
+	})
+	return k, err
+}
+
+func (m *Module) kernel(symbol string) (*Kernel, error) {
+	if k := m.kernels[symbol]; k != nil {
+		return k, nil
+	}
+	kernel, err := amd.FindKernel(m.program, symbol)
+	if err != nil {
+		return nil, err
+	}
+	k, err := newKernel(m.device, kernel)
+	if err == nil {
+		m.kernels[symbol] = k
+	}
 	return k, err
 }
 
@@ -102,24 +135,6 @@ func (m *Module) KernelNames() (names []string, err error) {
 		return nil
 	})
 	return names, err
-}
-
-// sample quotes the first few of some names.
-func sample(names []string) string {
-	const most = 8
-	if len(names) == 0 {
-		return "none"
-	}
-	slices.Sort(names)
-	quoted := make([]string, min(len(names), most))
-	for i := range quoted {
-		quoted[i] = strconv.Quote(names[i])
-	}
-	text := strings.Join(quoted, ", ")
-	if rest := len(names) - most; rest > 0 {
-		text += " and " + strconv.Itoa(rest) + " more"
-	}
-	return text
 }
 
 // Global returns the address and size of a __device__, __constant__ or __managed__ variable.

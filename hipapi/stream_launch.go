@@ -8,9 +8,15 @@ import (
 	"github.com/rocgo/rocgo/hsa"
 )
 
-// Dim3 is an extent along three axes. Each must be at least 1: a 0 is an error, so
-// that an empty input never runs as one row.
+// Dim3 is an extent along three axes. In a grid or a block, a Y or Z of 0 stands for 1, so
+// Dim3{X: 64} is 64×1×1. An X of 0 is an error.
 type Dim3 struct{ X, Y, Z int }
+
+func (d *Dim3) axes() [3]uint32 {
+	return [3]uint32{uint32(d.X), uint32(max(d.Y, 1)), uint32(max(d.Z, 1))}
+}
+
+func (d *Dim3) volume() uint64 { return uint64(d.X) * uint64(max(d.Y, 1)) * uint64(max(d.Z, 1)) }
 
 // A LaunchConfig is the shape of a launch.
 type LaunchConfig struct {
@@ -49,8 +55,8 @@ func (c *LaunchConfig) shape(stack uint32) (hsa.Shape, error) {
 		return hsa.Shape{}, refuse(ErrInvalidValue, "the last block %+v is negative, or larger than any block", *last)
 	}
 	return hsa.Shape{
-		Groups:      [3]uint32{uint32(g.X), uint32(g.Y), uint32(g.Z)},
-		GroupSize:   [3]uint32{uint32(b.X), uint32(b.Y), uint32(b.Z)},
+		Groups:      g.axes(),
+		GroupSize:   b.axes(),
 		LastGroup:   [3]uint16{uint16(last.X), uint16(last.Y), uint16(last.Z)},
 		DynamicLDS:  uint32(c.SharedMem),
 		Stack:       stack,

@@ -29,8 +29,7 @@ func (rt *Runtime) LaunchGrids(launches ...GridLaunch) error {
 			if err := rt.prepareGrid(&commands[i], l, launches[:i]); err != nil {
 				return err
 			}
-			g, b := l.Config.Grid, l.Config.Block
-			items[i+1] = items[i] + uint64(g.X*g.Y*g.Z*b.X*b.Y*b.Z)
+			items[i+1] = items[i] + l.Config.Grid.volume()*l.Config.Block.volume()
 		}
 		if len(launches) == 0 {
 			return nil

@@ -27,6 +27,7 @@ typedef unsigned int u32;
 typedef long long i64;
 typedef unsigned long long u64;
 typedef _Float16 f16;
+typedef __SIZE_TYPE__ size_t;
 
 #define ROCGO_FN static __device__ __forceinline__
 
@@ -128,15 +129,22 @@ template <class T> ROCGO_FN T __shfl_down(T v, int by) {
   return __shfl(v, me + by < warpSize ? me + by : me);
 }
 
-#define ROCGO_ATOMIC(name, builtin) \
-  template <class T> ROCGO_FN T name(T *p, T v) { return builtin(p, v, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); }
+// The pointer alone decides an atomic's type, so that any literal fits.
+namespace rocgo {
+template <class T> struct Same { typedef T Type; };
+}  // namespace rocgo
+
+#define ROCGO_ATOMIC(name, builtin)                                           \
+  template <class T> ROCGO_FN T name(T *p, typename rocgo::Same<T>::Type v) { \
+    return builtin(p, v, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);         \
+  }
 ROCGO_ATOMIC(atomicAdd, __hip_atomic_fetch_add)
 ROCGO_ATOMIC(atomicMin, __hip_atomic_fetch_min)
 ROCGO_ATOMIC(atomicMax, __hip_atomic_fetch_max)
 ROCGO_ATOMIC(atomicAnd, __hip_atomic_fetch_and)
 ROCGO_ATOMIC(atomicOr, __hip_atomic_fetch_or)
 ROCGO_ATOMIC(atomicXor, __hip_atomic_fetch_xor)
-template <class T> ROCGO_FN T atomicCAS(T *p, T want, T next) {
+template <class T> ROCGO_FN T atomicCAS(T *p, typename rocgo::Same<T>::Type want, typename rocgo::Same<T>::Type next) {
   __hip_atomic_compare_exchange_strong(p, &want, next, __ATOMIC_RELAXED, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
   return want;
 }

@@ -147,6 +147,12 @@ func (p *Program) KernelNames() []string {
 	return names
 }
 
+// HasKernel reports whether there is one of that name.
+func (p *Program) HasKernel(name string) bool {
+	_, ok := p.kernels[name]
+	return ok
+}
+
 // Kernel prepares a kernel for launching. It returns nil if there is none of
 // that name.
 func (p *Program) Kernel(name string) (*hsa.Kernel, error) {

@@ -32,7 +32,7 @@ func errorsOfALeak(t *testing.T, uri string) string {
 
 func TestAViolationFailsTheTest(t *testing.T) {
 	t.Setenv("ROCGO_TEST_DRIVER", "")
-	for uri, want := range map[string]bool{"sim": true, " sim://gfx1100?gpus=2\r\n": true, "sim://?Check=all,-leaks": false} {
+	for uri, want := range map[string]bool{"sim": true, "SIM://gfx1100? gpus=2\r\n": true, "sim://?Check=all,-leaks": false} {
 		if got := errorsOfALeak(t, uri); strings.Contains(got, "leak: an allocation of 24 bytes") != want || !want && got != "" {
 			t.Errorf("%q gives %q", uri, got)
 		}

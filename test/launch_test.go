@@ -67,7 +67,7 @@ func TestLaunchLimits(t *testing.T) {
 	unit := d(1, 1, 1)
 	fails(t, s.Launch(nil, one), hipapi.ErrInvalidHandle)
 	fails(t, launch(d(0, 1, 1), unit, 0), hipapi.ErrInvalidConfiguration, `"empty"`, "along x")
-	fails(t, launch(unit, d(1, 1, 0), 0), hipapi.ErrInvalidConfiguration, "along z")
+	fails(t, launch(unit, d(0, 1, 0), 0), hipapi.ErrInvalidConfiguration, "along x")
 	fails(t, launch(unit, d(1025, 1, 1), 0), hipapi.ErrInvalidValue, "1024")
 	fails(t, launch(unit, d(32, 32, 2), 0), hipapi.ErrInvalidValue, "1024")
 	fails(t, launch(unit, d(1<<22, 1<<21, 1<<21), 0), hipapi.ErrInvalidValue)

@@ -5,10 +5,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/rocgo/rocgo/cmd/gpucc/internal/bindings"
+	"github.com/rocgo/rocgo/hsa/codeobj"
 	"github.com/rocgo/rocgo/internal/gpucc"
 	"github.com/rocgo/rocgo/internal/testenv"
 )
@@ -59,6 +62,8 @@ func TestLongGeneratedFilesAreCurrent(t *testing.T) {
 	}
 }
 
+func objectsOf(bundle []byte) []*codeobj.Object { return must(must(codeobj.Parse(bundle)).Objects()) }
+
 func checkCurrent(t *testing.T, dir string, words []string) {
 	if words[0] != "github.com/rocgo/rocgo/cmd/gpucc" {
 		t.Fatalf("%s is not this command", words[0])
@@ -67,11 +72,28 @@ func checkCurrent(t *testing.T, dir string, words []string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	bundle, _, err := j.compile(t.Context(), dir)
+	committed, sample := must(os.ReadFile(filepath.Join(dir, j.output))), j
+	if !testenv.Exhaustive() {
+		sample.targets = j.targets[len(j.targets)-1:]
+	}
+	bundle, _, err := sample.compile(t.Context(), dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if committed, err := os.ReadFile(filepath.Join(dir, j.output)); err != nil || !bytes.Equal(committed, bundle) {
-		t.Errorf("%s is not what %s compiles to: run go generate (%v)", j.output, j.source, err)
+	all := objectsOf(committed)
+	isAmongAll := slices.ContainsFunc(all, func(o *codeobj.Object) bool { return reflect.DeepEqual(o, objectsOf(bundle)[0]) })
+	if !isAmongAll || len(all) != len(j.targets) || testenv.Exhaustive() && !bytes.Equal(committed, bundle) {
+		t.Errorf("%s is not what %s compiles to: run go generate", j.output, j.source)
+	}
+	if !j.bind {
+		return
+	}
+	text, err := j.bindings(t.Context(), dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := bindings.PathFor(j.source, j.output)
+	if committed, err := os.ReadFile(filepath.Join(dir, path)); err != nil || !bytes.Equal(committed, text) {
+		t.Errorf("%s is not what %s gives: run go generate (%v)", path, j.source, err)
 	}
 }

@@ -16,7 +16,7 @@ import (
 type job struct {
 	source, output string
 	targets        []string
-	compress       bool
+	compress, bind bool
 	clangFlags     []string
 }
 
@@ -25,13 +25,14 @@ func (j *job) flags() *flag.FlagSet {
 	flags.SetOutput(io.Discard)
 	flags.StringVar(&j.output, "o", "", "the `file` to write (default SOURCE with the extension .co)")
 	flags.BoolVar(&j.compress, "zstd", false, "compress the bundle")
+	flags.BoolVar(&j.bind, "go", false, "also write SOURCE_hip.go, with the bundle and a typed function for each kernel")
 	flags.Func("targets", "a comma-separated `list` of target IDs, in which portable (the default) stands for\n"+
 		"every supported GPU and simulated for the simulator's", j.setTargets)
 	return flags
 }
 
 func writeUsage(w io.Writer) {
-	fmt.Fprintln(w, "Usage: gpucc [-o FILE] [-targets LIST] [-zstd] SOURCE [clang flags]")
+	fmt.Fprintln(w, "Usage: gpucc [-go] [-o FILE] [-targets LIST] [-zstd] SOURCE [clang flags]")
 	flags := new(job).flags()
 	flags.SetOutput(w)
 	flags.PrintDefaults()
@@ -64,6 +65,7 @@ func (j *job) setTargets(list string) error {
 	sets := map[string][]string{"portable": gpucc.Portable, "simulated": gpucc.Simulated}
 	j.targets = nil
 	for name := range strings.SplitSeq(list, ",") {
+		name = strings.ToLower(strings.TrimSpace(name))
 		members, isSet := sets[name]
 		if !isSet {
 			if !strings.HasPrefix(name, "gfx") {

@@ -11,9 +11,9 @@ import (
 
 func TestCommandLines(t *testing.T) {
 	for line, want := range map[string]job{
-		"dir/k.hip": {"dir/k.hip", "dir/k.co", gpucc.Portable, false, []string{}},
-		"-zstd -o b -targets gfx90a:xnack-,gfx942 k.hip -O1 -I o": {"k.hip", "b", []string{"gfx90a:xnack-", "gfx942"}, true, []string{"-O1", "-I", "o"}},
-		"-targets simulated,gfx942 k.s":                           {"k.s", "k.co", gpucc.Simulated, false, []string{}},
+		"dir/k.hip": {"dir/k.hip", "dir/k.co", gpucc.Portable, false, false, []string{}},
+		"-zstd -o b -targets gfx90a:xnack-,gfx942 k.hip -O1 -I o": {"k.hip", "b", []string{"gfx90a:xnack-", "gfx942"}, true, false, []string{"-O1", "-I", "o"}},
+		"-go -targets Simulated,GFX942 k.s":                       {"k.s", "k.co", gpucc.Simulated, false, true, []string{}},
 	} {
 		if got, err := parseJob(strings.Fields(line)); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", line, got, err)

@@ -1,14 +1,18 @@
 // Gpucc compiles a file of HIP kernels with plain clang, into a bundle that
-// hipapi's Device.LoadModule takes. It brings rocgo.h with it, and needs no ROCm.
+// hipapi's Device.LoadModule takes. It brings rocgo.h with it, which needs no ROCm. For a
+// source that includes HIP's own headers it finds an installed HIP, or the one in ROCM_PATH.
 //
-//	//go:generate go run github.com/rocgo/rocgo/cmd/gpucc square.hip
+//	//go:generate go run github.com/rocgo/rocgo/cmd/gpucc -go square.hip
 //
 // Usage:
 //
-//	gpucc [-o FILE] [-targets LIST] [-zstd] SOURCE [clang flags]
+//	gpucc [-go] [-o FILE] [-targets LIST] [-zstd] SOURCE [clang flags]
 //
 // The flags are:
 //
+//	-go
+//		Also write a Go file beside the bundle, such as square_hip.go, which embeds
+//		it and has a typed function for each kernel.
 //	-o FILE
 //		The bundle to write. By default it is SOURCE with the extension .co.
 //	-targets LIST
@@ -34,7 +38,9 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 
+	"github.com/rocgo/rocgo/cmd/gpucc/internal/bindings"
 	"github.com/rocgo/rocgo/internal/gpucc"
 )
 
@@ -79,7 +85,31 @@ func (j job) write(ctx context.Context, stderr io.Writer) error {
 	for _, warning := range warnings {
 		fmt.Fprintln(stderr, warning)
 	}
+	if j.bind {
+		text, err := j.bindings(ctx, ".")
+		if err == nil {
+			err = os.WriteFile(bindings.PathFor(j.source, j.output), text, 0o644)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	return os.WriteFile(j.output, bundle, 0o644)
+}
+
+func (j job) bindings(ctx context.Context, dir string) ([]byte, error) {
+	if filepath.Ext(j.source) == ".s" {
+		return nil, errors.New("-go needs the types of HIP, which assembly lacks")
+	}
+	object, err := gpucc.DebugFile(ctx, dir, j.source, j.targets[0], j.clangFlags...)
+	if err != nil {
+		return nil, err
+	}
+	output := j.output
+	if !filepath.IsAbs(output) {
+		output = filepath.Join(dir, output)
+	}
+	return bindings.Generate(j.source, output, object)
 }
 
 func (j job) compile(ctx context.Context, dir string) (bundle []byte, warnings []string, err error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,6 +33,13 @@ func enterProject(t *testing.T) {
 		"old.co":       {Data: []byte("old")},
 	})
 	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func write(t *testing.T, path, text string) {
+	t.Helper()
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(text), 0o666)); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -93,4 +101,41 @@ func TestLongFailureKeepsTheOutput(t *testing.T) {
 	if got := must(os.ReadFile("old.co")); string(got) != "old" {
 		t.Errorf("the output is now %q", got)
 	}
+}
+
+func TestLongFlagsThatLeaveNoCodeObject(t *testing.T) {
+	gpucc.Require(t)
+	enterProject(t)
+	for _, flag := range []string{"-S", "-E", "-emit-llvm"} {
+		expect(t, "-o old.co -targets gfx90a src/k.hip -I lib -w "+flag, 1, "for gfx90a:")
+	}
+	if got := must(os.ReadFile("old.co")); string(got) != "old" {
+		t.Errorf("the output is now %q", got)
+	}
+}
+
+func TestLongMissingHIPNamesItsPackages(t *testing.T) {
+	gpucc.Require(t)
+	enterProject(t)
+	write(t, "src/usual.hip", "#include <vector>\r\n# include \"hip/hip_runtime.h\"\r\n#ifndef HIP_VERSION\r\n#error\r\n#endif\r\n")
+	t.Setenv("ROCM_PATH", " rocm\r\n")
+	t.Setenv("HIP_DEVICE_LIB_PATH", "")
+	t.Setenv("CONDA_PREFIX", "")
+	expect(t, "src/usual.hip", 1, "install Debian's libamdhip64-dev")
+	write(t, "rocm/include/hip/hip_runtime.h", "")
+	expect(t, "src/usual.hip", 1, "rocm-device-libs")
+}
+
+func TestLongBindingsFitTheirPackage(t *testing.T) {
+	gpucc.Require(t)
+	enterProject(t)
+	const line = "-go -targets gfx90a src/k.hip -I lib -w -DNAME=chosen"
+	write(t, "src/own.go", "package mine\r\nfunc Chosen() {}\r\n")
+	expect(t, line, 0, "")
+	expect(t, line, 0, "")
+	if text := string(must(os.ReadFile("src/k_hip.go"))); !strings.Contains(text, "package mine\n") || !strings.Contains(text, "func LaunchChosen(") {
+		t.Errorf("the file is\n%s", text)
+	}
+	write(t, "src/k_hip.go", "package mine\n")
+	expect(t, line, 1, "is not gpucc's")
 }

@@ -16,11 +16,12 @@ import (
 
 var benchCommand = command{
 	name:    "bench",
-	summary: "measure copy bandwidth and launch latency",
-	help: `Measures, on one GPU, the bandwidth of copies by size and direction, and what it
-takes to launch a kernel. Each figure is the median of as many runs as fit in
--time, and of at least 3, after one that is not counted. A copy is timed on the
-host, from the call until it is complete. A GB is 10^9 bytes.
+	summary: "measure copies, launches and the ready-made operations",
+	help: `Measures, on one GPU, the bandwidth of copies by size and direction, what it
+takes to launch a kernel, and the operations of package ops. Each figure is the
+median of as many runs as fit in -time, and of at least 3, after one that is not
+counted. A run is timed on the host, from the call until it is complete. A GB is
+10^9 bytes.
 
 The simulator's figures are marked, and say nothing about a GPU.`,
 	define: func(flags *flag.FlagSet) action {
@@ -34,6 +35,9 @@ The simulator's figures are marked, and say nothing about a GPU.`,
 			return err
 		})
 		return func(ctx context.Context, _ []string) (report, error) {
+			if *budget < 0 {
+				return nil, usageError(fmt.Sprintf("-time is %v, and cannot be negative", *budget))
+			}
 			result, err := bench(ctx, *uri, *device, sizes, *budget)
 			if err != nil {
 				return nil, err
@@ -73,12 +77,13 @@ func parseSizes(text string) ([]int, error) {
 
 type benchReport struct {
 	machine
-	Device     int           `json:"device"`
-	Target     string        `json:"target"`
-	PCIAddress string        `json:"pci_address"`
-	Sizes      []int         `json:"sizes"`
-	Copies     []copySeries  `json:"copies"`
-	Launch     launchLatency `json:"launch"`
+	Device     int             `json:"device"`
+	Target     string          `json:"target"`
+	PCIAddress string          `json:"pci_address"`
+	Sizes      []int           `json:"sizes"`
+	Copies     []copySeries    `json:"copies"`
+	Launch     launchLatency   `json:"launch"`
+	Operations []operationTime `json:"operations"`
 }
 
 type copySeries struct {
@@ -110,7 +115,7 @@ func bench(ctx context.Context, uri, name string, sizes []int, budget time.Durat
 		return nil, err
 	}
 	result := &benchReport{machine: m, Device: device.Index(), Target: properties.Arch, PCIAddress: properties.PCIAddress, Sizes: sizes}
-	bar := newProgress(len(directions)*len(sizes) + 1)
+	bar := newProgress(len(directions)*len(sizes) + 2)
 	defer bar.clear()
 	for _, d := range directions {
 		series := copySeries{Direction: d.name}
@@ -126,6 +131,11 @@ func bench(ctx context.Context, uri, name string, sizes []int, budget time.Durat
 	}
 	bar.begin("launches")
 	result.Launch, err = measureLaunches(ctx, device, budget)
+	if err != nil {
+		return nil, err
+	}
+	bar.begin("operations")
+	result.Operations, err = measureOperations(ctx, device, operationSide(m.Simulated), budget)
 	return result, err
 }
 
@@ -225,4 +235,11 @@ func (r *benchReport) writeText(p *page) {
 		{"launched and awaited", micros(r.Launch.RoundTrip)},
 		{fmt.Sprint("as one of ", launchBatch), micros(r.Launch.InBatch)},
 	}, 1)
+	p.blank()
+	p.line("Operations, on float32 unless named%s:", r.mark())
+	rows = [][]string{{"OPERATION", "SIZE", "µs", "RATE", ""}}
+	for _, op := range r.Operations {
+		rows = append(rows, []string{op.Name, op.Size, micros(op.Time), fmt.Sprintf("%.2f", op.Rate), op.Unit})
+	}
+	p.table(rows, 1, 2, 3)
 }

@@ -22,7 +22,7 @@ LDS is in bytes for each group, and SCRATCH in bytes for each work-item. A "+"
 marks a dynamic stack, which needs more. GROUP is the most work-items in a
 group, or the only shape allowed.`,
 	define: func(flags *flag.FlagSet) action {
-		target := flags.String("target", "", "show only the code for this processor or target `ID`, such as gfx90a")
+		target := flags.String("target", "", "show only the code that loads on this processor or target `ID`, such as gfx90a")
 		layouts := flags.Bool("args", false, "list every argument with its offset, hidden ones too")
 		return func(_ context.Context, operands []string) (report, error) {
 			result, err := inspect(operands[0], *target)
@@ -99,10 +99,8 @@ func inspect(path, target string) (*inspectReport, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	targets := convert(file.Targets(), codeobj.Target.String)
-	if target != "" {
-		objects = slices.DeleteFunc(objects, func(o *codeobj.Object) bool {
-			return o.Target.Processor != target && o.Target.String() != target
-		})
+	if target = strings.ToLower(strings.TrimSpace(target)); target != "" {
+		objects = slices.DeleteFunc(objects, func(o *codeobj.Object) bool { return !o.Target.Serves(target) })
 		if len(objects) == 0 {
 			return nil, fmt.Errorf("%s has no code for %s, only for %s", path, target, strings.Join(targets, ", "))
 		}

@@ -14,6 +14,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/rocgo/rocgo/internal/suggest"
 )
 
 // A command is one of hipinfo's jobs.
@@ -106,10 +108,13 @@ func parseCommandLine(args []string) (*invocation, error) {
 	if len(args) > 0 && args[0] == "help" {
 		args = slices.Concat(args[1:], []string{"-h"})
 	}
+	if len(args) > 0 && (args[0] == "--version" || args[0] == "-version") {
+		args = slices.Concat([]string{versionCommand.name}, args[1:])
+	}
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
 		i := slices.IndexFunc(commands, func(c command) bool { return c.name == args[0] })
 		if i < 0 {
-			return call, fmt.Errorf("unknown command %q", args[0])
+			return call, unknownCommand(args[0])
 		}
 		call.command, call.named, args = commands[i], true, args[1:]
 	}
@@ -132,6 +137,13 @@ func parseCommandLine(args []string) (*invocation, error) {
 		}
 		call.operands, args = append(call.operands, call.flags.Arg(0)), call.flags.Args()[1:]
 	}
+}
+
+func unknownCommand(typed string) error {
+	if nearest, found := suggest.Nearest(typed, convert(commands, func(c command) string { return c.name })); found {
+		return fmt.Errorf("unknown command %q; did you mean %q?", typed, nearest)
+	}
+	return fmt.Errorf("unknown command %q", typed)
 }
 
 func wantsJSON(flags *flag.FlagSet) bool { return flags.Lookup("json").Value.String() == "true" }

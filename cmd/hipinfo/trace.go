@@ -34,6 +34,8 @@ capabilities CAP_BPF and CAP_PERFMON.`,
 			switch {
 			case (*pid > 0) == (len(words) > 0) || *pid < 0:
 				return nil, usageError("give either a command or a positive -pid")
+			case *limit < 0:
+				return nil, usageError(fmt.Sprintf("-time is %v, and cannot be negative", *limit))
 			case *limit != 0 && *pid == 0:
 				return nil, usageError("-time goes with -pid")
 			}

@@ -95,6 +95,19 @@ func parseTargetID(id string) Target {
 	return target
 }
 
+// Serves reports whether code for t loads on a processor or a target ID, such as "gfx90a:xnack-", in
+// some setting of the modes that it leaves out.
+func (t Target) Serves(id string) bool {
+	device := parseTargetID(id)
+	if device.XNACK != On && device.XNACK != Off {
+		device.XNACK = t.XNACK
+	}
+	if device.SRAMECC != On && device.SRAMECC != Off {
+		device.SRAMECC = t.SRAMECC
+	}
+	return t.fit(device) != unfit
+}
+
 // A fitness ranks code for a device: more is better.
 type fitness int
 

@@ -33,3 +33,11 @@ func (t Tools) QEMU(ctx context.Context, args ...string) *exec.Cmd {
 	cmd.Env = []string{"QEMU_MODULE_DIR=" + filepath.Join(libraries, "qemu")}
 	return cmd
 }
+
+// HIPHeaders returns a ROCM_PATH with the headers of HIP 7, rocPRIM and rocBLAS, and the device library for clang 22.
+func (c Cache) HIPHeaders(ctx context.Context) (string, error) {
+	dir, err := c.entry(ctx, "hip-headers", []string{"sid", "experimental"}, func(a *archive, dir string) error {
+		return a.unpack(dir, "libamdhip64-dev/experimental", "librocprim-dev/experimental", "librocblas-dev/experimental", "rocm-device-libs-22")
+	})
+	return filepath.Join(dir, "usr"), err
+}

@@ -5,6 +5,8 @@ package gpucc
 import (
 	"bytes"
 	"context"
+	"debug/elf"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,7 +17,7 @@ import (
 	"github.com/rocgo/rocgo/include"
 )
 
-// A Source is one file of HIP, which may include "rocgo.h", or of assembly.
+// A Source is one file of HIP, which may include "rocgo.h" or the headers of an installed HIP, or of assembly.
 type Source struct {
 	Name string // ends in ".s" for assembly
 	Text []byte
@@ -62,6 +64,12 @@ func BundleFile(ctx context.Context, dir, path string, targets []string, compres
 	return bundle, b.warnings, err
 }
 
+// DebugFile is like [BundleFile] for one raw code object, with the types of its kernels' parameters.
+func DebugFile(ctx context.Context, dir, path, target string, flags ...string) ([]byte, error) {
+	b := &build{dir: dir, source: path, flags: slices.Concat(flags, []string{"-g", "-fstandalone-debug"})}
+	return b.result(func(output string) error { return b.compile(ctx, target, output) })
+}
+
 // A build is the compiling of one source.
 type build struct {
 	dir, source string // where clang runs, and what it compiles
@@ -70,6 +78,7 @@ type build struct {
 	clang    string
 	scratch  string // has the headers, and all that clang writes
 	warnings []string
+	library  []string // the flags that choose between rocgo.h and an installed HIP; nil until the first compile
 }
 
 // result prepares the tools, and returns the file that produce writes.
@@ -129,15 +138,37 @@ func (b *build) bundle(ctx context.Context, targets []string, compression Compre
 func (b *build) compile(ctx context.Context, target, output string) error {
 	language := []string{"--target=amdgcn-amd-amdhsa", "-mcpu=" + target, "-x", "assembler"}
 	if filepath.Ext(b.source) != ".s" {
-		language = []string{
-			"-x", "hip", "-std=c++17", "--offload-device-only", "--no-gpu-bundle-output", "--offload-arch=" + target,
-			"-nogpulib", "-nogpuinc", "-fuse-cuid=none", "-fno-ident", "-O2", "-Wall",
-			"-I", b.headers(), "-ffile-prefix-map=" + b.scratch + "=.",
-			"-fno-caret-diagnostics", // or each warning ends in a count that names the target
+		if err := b.chooseLibrary(ctx, target); err != nil {
+			return err
 		}
+		language = slices.Concat(b.hipFlags(target), b.library)
 	}
 	if err := b.run(ctx, b.clang, slices.Concat(language, b.flags, []string{b.source, "-o", output})); err != nil {
 		return fmt.Errorf("compiling %s for %s: %w", filepath.Clean(b.source), target, err)
+	}
+	if err := checkCodeObject(output); err != nil {
+		return fmt.Errorf("compiling %s for %s: %w", filepath.Clean(b.source), target, err)
+	}
+	return nil
+}
+
+func (b *build) hipFlags(target string) []string {
+	return []string{
+		"-x", "hip", "-std=c++17", "--offload-device-only", "--no-gpu-bundle-output", "--offload-arch=" + target,
+		"-fuse-cuid=none", "-fno-ident", "-O2", "-Wall",
+		"-I", b.headers(), "-ffile-prefix-map=" + b.scratch + "=.", "-fdebug-compilation-dir=.",
+		"-fno-caret-diagnostics", // or each warning ends in a count that names the target
+	}
+}
+
+// checkCodeObject notices a flag that has stopped clang early.
+func checkCodeObject(path string) error {
+	file, err := elf.Open(path)
+	if err == nil {
+		defer file.Close()
+	}
+	if err != nil || file.Type != elf.ET_DYN {
+		return errors.New("clang has written no code object; leave out flags that stop it early, such as -S, -E, -emit-llvm or -fgpu-rdc")
 	}
 	return nil
 }

@@ -92,8 +92,9 @@ func (b builder) build(ctx context.Context) error {
 	if _, err := exec.LookPath(compiler[0]); err != nil {
 		return fmt.Errorf("a C compiler is needed, such as Debian's gcc: %w", err)
 	}
-	// The linker runs in the package's folder or another, so the script's path must be whole.
-	flags := fmt.Sprintf("-ldflags=-extldflags '-Wl,-soname,%s \"-Wl,--version-script=%s\"'", Core, filepath.Join(source, "core.map"))
+	// The linker runs in the package's folder or another, so the script's path must be whole. Go's
+	// build id would depend on that path.
+	flags := fmt.Sprintf("-ldflags=-buildid= -extldflags '-Wl,-soname,%s \"-Wl,--version-script=%s\"'", Core, filepath.Join(source, "core.map"))
 	if _, err := b.run(ctx, "", "go", "build", "-buildmode=c-shared", flags, "-o", filepath.Join(b.work, Core), Package); err != nil {
 		return err
 	}

@@ -3,9 +3,7 @@
 package sourcemap
 
 import (
-	"bytes"
 	"debug/dwarf"
-	"debug/elf"
 	"fmt"
 	"path"
 	"strconv"
@@ -23,6 +21,11 @@ func Name(symbol string) string {
 	return demangle.Filter(symbol, demangle.NoParams, demangle.LLVMStyle, demangle.MaxLength(maxNameBits))
 }
 
+// Signature is [Name] with the parameters, as in "scale<float>(float*, int)".
+func Signature(symbol string) string {
+	return strings.TrimPrefix(demangle.Filter(symbol, demangle.LLVMStyle, demangle.MaxLength(maxNameBits)), "void ")
+}
+
 // Lines is the debug information of one code object, which it reads on first use. Its
 // methods are safe for concurrent use, and nil has no lines.
 type Lines struct{ data func() *dwarf.Data }
@@ -33,11 +36,7 @@ func New(file []byte) *Lines {
 		return nil
 	}
 	return &Lines{sync.OnceValue(func() *dwarf.Data {
-		object, err := elf.NewFile(bytes.NewReader(file))
-		if err != nil {
-			return nil
-		}
-		data, _ := object.DWARF() // damaged lines are as good as none
+		data, _ := DebugInfo(file) // damaged lines are as good as none
 		return data
 	})}
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+
+	"github.com/rocgo/rocgo/internal/debian"
 )
 
 // Build runs "go build" or "go test -c" without cgo in the module's root, and returns
@@ -26,9 +28,14 @@ func Build(t testing.TB, verb string, args ...string) string {
 }
 
 // Debian is for a long test that fetches from Debian's archive.
-func Debian(t testing.TB) {
+func Debian(t testing.TB) debian.Cache {
 	t.Helper()
 	Tool(t, "apt-get", "apt")
+	cache, err := debian.UserCache(os.Stderr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return cache
 }
 
 // GPUVM builds cmd/gpuvm for a long test.

@@ -98,7 +98,9 @@ func TestEveryWayOfWritingCounts(t *testing.T) {
 		func(p hipapi.DevicePtr) error { return b.Memset(p, 0, size) },
 		func(p hipapi.DevicePtr) error { return b.Memset(p, 0, 4*n) },
 		func(p hipapi.DevicePtr) error { return b.Memcpy(p, b.in, 4*n, hipapi.MemcpyDefault) },
-		func(p hipapi.DevicePtr) error { return b.Memcpy(p, hipapi.Host(make([]byte, size)), size, hipapi.MemcpyDefault) },
+		func(p hipapi.DevicePtr) error {
+			return b.Memcpy(p, hipapi.Host(make([]byte, size)), size, hipapi.MemcpyDefault)
+		},
 	} {
 		p := value(b.Malloc(size))
 		must(t, write(p))

@@ -33,7 +33,7 @@ func TestOrderBetweenStreams(t *testing.T) {
 			must(b.t, first.Destroy(), b.Synchronize(b.t.Context()))
 		},
 		"a free": func(b *bench, _, _ *hipapi.Stream) { must(b.t, b.Free(value(b.Malloc(1)))) },
-		"queries": func(b *bench, first, _ *hipapi.Stream) {
+		"queries": func(_ *bench, first, _ *hipapi.Stream) {
 			for !value(first.Query()) {
 				rig.Pause()
 			}

@@ -50,12 +50,7 @@ func amdRuntimeOf(t *testing.T, major int) amdRuntime {
 		dir := cprogram.AMDDir(t)
 		return amdRuntime{dir: dir, variables: []string{"LD_LIBRARY_PATH=" + dir}}
 	}
-	testenv.Tool(t, "apt-get", "apt")
-	cache, err := debian.UserCache(os.Stderr)
-	if err != nil {
-		t.Fatal(err)
-	}
-	root, err := cache.Root(t.Context(), debian.RocBLAS)
+	root, err := testenv.Debian(t).Root(t.Context(), debian.RocBLAS)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -17,6 +17,7 @@ var blocks = map[string][]entry{
 	"README.md": {
 		{"go test ./...", commands{in: checkoutItself, leftToCI: []string{"go test ./..."}, prints: "right in every byte"}},
 		{"hipapi.Open()", sample("readme")},
+		{"ops.MatMul", excerptOf("docs/examples/search/main.go")},
 		{"-report", commands{in: clone, given: "export CGO_ENABLED=0", instead: []standIn{noGPU}, prints: "(?m)^ok: "}},
 	},
 	"docs/comparison.md": {
@@ -102,6 +103,12 @@ var blocks = map[string][]entry{
 		{"my-hip-test", commands{
 			in: clone, given: hipProgram("my-hip-test") + `export LD_LIBRARY_PATH="$ROCGO_TEST_AMD_HIP/lib"`, prints: "device: total",
 		}},
+	},
+	"docs/operations.md": {
+		{"ops.MatMul", excerptOf("docs/examples/search/main.go")},
+		{"opscounts", commands{in: checkoutItself, prints: "BenchmarkCounts", instead: []standIn{
+			{"-run - -bench", "-list", "it takes a quarter of an hour"},
+		}}},
 	},
 	"docs/performance.md": {
 		{"hipbench", commands{in: checkoutItself, prints: `Enqueue a kernel with 4 arguments \| \d`, instead: []standIn{

@@ -16,7 +16,7 @@ import (
 
 // foreignNames are placeholders and names in other software, which rocgo's source has no need to spell.
 var foreignNames = []string{
-	"HSA_OVERRIDE_GFX_VERSION_N", "PREFIX", "NCCL_P2P_DISABLE",
+	"HSA_OVERRIDE_GFX_VERSION_N", "PREFIX", "Square", "SquareBundle", "NCCL_P2P_DISABLE",
 	"RLIMIT_NOFILE", "VK_IMAGE_TILING_LINEAR", "DRM_FORMAT_MOD_LINEAR", "ApplyCustomizedPitchHeight",
 	"gcnArch", "sharedMemPerMultiprocessor", "unifiedAddressing", "persistingL2CacheMaxSize", "ECCEnabled",
 	"hipExtHostRegisterCoarseGrained", "hipExtAnyOrderLaunch", "hipMemAttachHost", "hipDeviceScheduleSpin", "hipDeviceScheduleYield",

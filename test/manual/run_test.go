@@ -127,8 +127,7 @@ func firstProgram(t *testing.T, pages []page) string {
 			dir.Write(t, string(f), texts[i])
 		}
 	}
-	bundle, _, err := gpucc.BundleFile(t.Context(), dir.Dir, "square.hip", gpucc.Simulated, gpucc.Plain, "-g")
-	dir.Write(t, "square.co", string(must(bundle, err)))
+	dir.With("GPUCC="+testenv.Build(t, "build", "./cmd/gpucc")).Run(t, `"$GPUCC" -go -targets simulated square.hip -g`)
 	return dir.Dir
 }
 

@@ -22,7 +22,7 @@ func runGraphs(t *testing.T, first, count uint64) {
 	for start, end := first, first+count; start < end; start += batch {
 		t.Run(fmt.Sprint("from=", start), func(t *testing.T) {
 			t.Parallel()
-			r, setting := openRandom(t, start, "&gpus=2"+[]string{"", "&bar=small"}[start/batch%2])
+			r, setting := openRandom(t, start, "&gpus=2"+[]string{"", "&bar=small&apu=off"}[start/batch%2])
 			gpus := [2]*rig.Rig{r, r.Second()}
 			gpus[1].Module()
 			for seed := start; seed < min(start+batch, end) && !t.Failed(); seed++ {

@@ -137,10 +137,7 @@ func output(t *testing.T, input []byte, command ...string) []byte {
 
 // fromDebian returns the folder that a method of the cache fetches for a series of kernels.
 func fromDebian(t *testing.T, fetch func(debian.Cache, context.Context, string) (string, error), series string) string {
-	testenv.Debian(t)
-	cache, err := debian.UserCache(t.Output())
-	must(t, err)
-	dir, err := fetch(cache, t.Context(), series)
+	dir, err := fetch(testenv.Debian(t), t.Context(), series)
 	must(t, err)
 	return dir
 }

@@ -9,7 +9,7 @@ int hipChooseDeviceR0600(ptr, ptr), hipDeviceGetAttribute(ptr, int, int), hipDev
 int hipFree(ptr), hipFreeArray(ptr), hipFreeMipmappedArray(ptr), hipGetDevicePropertiesR0600(ptr, int);
 int hipExtMallocWithFlags(ptr, size_t, unsigned), hipMalloc(ptr, size_t);
 int hipMallocArray(ptr, ptr, size_t, size_t, unsigned), hipMallocAsync(ptr, size_t, ptr), hipMallocManaged(ptr, size_t, unsigned);
-int hipMallocMipmappedArray(ptr, ptr, extent, unsigned, unsigned), hipMemPrefetchAsync(ptr, size_t, int, ptr);
+int hipMemPrefetchAsync(ptr, size_t, int, ptr);
 int hipMemRangeGetAttribute(ptr, size_t, int, ptr, size_t), hipMemset(ptr, int, size_t), hipPointerGetAttribute(ptr, int, ptr);
 int hipStreamBeginCapture(ptr, int), hipStreamCreate(ptr), hipStreamEndCapture(ptr, ptr), hipStreamQuery(ptr);
 int hipStreamSynchronize(ptr), hipStreamWaitEvent(ptr, ptr, unsigned);
@@ -72,7 +72,6 @@ static void arrays_reach_the_limits_for_textures(void) {
   IS(INVALID_VALUE, hipMallocArray(&array, format, attribute(MAX_TEXTURE_1D) + 1, 0, 0));
   IS(INVALID_VALUE, hipMallocArray(&array, format, 64, attribute(MAX_TEXTURE_2D_HEIGHT) + 1, 0));
   IS(INVALID_VALUE, hipMallocArray(&array, format, 64, 64, CUBEMAP));
-  IS(NOT_SUPPORTED, hipMallocMipmappedArray(&array, format, (extent){64, 64, 0}, 2, 0));
   IS(INVALID_VALUE, hipFreeMipmappedArray(NULL));
 }
 

@@ -13,7 +13,13 @@ type dim3 struct {
 	x, y, z uint32
 }
 
-func (d dim3) axes() hipapi.Dim3 { return hipapi.Dim3{X: int(d.x), Y: int(d.y), Z: int(d.z)} }
+// axes keeps an empty extent empty, which in Go only X can say.
+func (d dim3) axes() hipapi.Dim3 {
+	if d.y == 0 || d.z == 0 {
+		d.x = 0
+	}
+	return hipapi.Dim3{X: int(d.x), Y: int(d.y), Z: int(d.z)}
+}
 
 func dim3Of(d hipapi.Dim3) dim3 { return dim3{x: uint32(d.X), y: uint32(d.Y), z: uint32(d.Z)} }
 
@@ -97,7 +103,8 @@ func (t *thread) prepare(l *launch, space *[]byte) (s *stream, k *kernel, config
 	if t.is7() && uint64(l.block.x)*uint64(l.block.y)*uint64(l.block.z) > maxThreadsPerBlock {
 		return nil, nil, config, nil, hipapi.ErrInvalidConfiguration
 	}
-	config.LastBlock, config.Cooperative = l.lastBlock.axes(), l.cooperative
+	config.LastBlock = hipapi.Dim3{X: int(l.lastBlock.x), Y: int(l.lastBlock.y), Z: int(l.lastBlock.z)}
+	config.Cooperative = l.cooperative
 	packed, err = k.pack(&l.kernelParams, space)
 	return s, k, config, packed, err
 }

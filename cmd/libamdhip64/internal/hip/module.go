@@ -55,7 +55,7 @@ func (m *module) kernel(name string) (*kernel, error) {
 	if m.kernels == nil {
 		return nil, hipapi.ErrNotFound
 	}
-	found, err := m.Kernel(name)
+	found, err := m.KernelBySymbol(name)
 	if err != nil {
 		return nil, err
 	}

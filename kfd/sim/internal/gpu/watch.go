@@ -72,7 +72,7 @@ func occupancy(m *config.Model, k *kernelDescriptor, raw *rawPacket) uint64 {
 	} else if pairsUnits := field(resources, 29, 1) != 0; pairsUnits {
 		simds, lds = 2*simds, 2*lds
 	}
-	groupWaves := (uint64(raw.groupItems()) + lanes - 1) / lanes
+	groupWaves := (raw.groupItems() + lanes - 1) / lanes
 	groups := waves * simds / groupWaves
 	if used := uint64(raw.ldsBytes()); used > 0 {
 		groups = min(groups, lds/used)
