@@ -17,15 +17,15 @@ const (
 
 // runLlama has two cases, with flash attention on and off. Each wants the tokens that the CPU gives.
 func runLlama(ctx context.Context, r *runner) error {
-	if err := os.WriteFile(filepath.Join(r.work, modelFile), tinyLlama(modelSeed), 0o666); err != nil {
+	if err := r.writeModel(); err != nil {
 		return err
 	}
 	for _, flashAttention := range []string{"on", "off"} {
-		want, err := r.generate(ctx, "none", flashAttention)
+		want, err := r.generate(ctx, "none", flashAttention, generated)
 		if err != nil {
 			return fmt.Errorf("on the CPU: %w", err)
 		}
-		switch got, err := r.generate(ctx, "ROCm0", flashAttention); {
+		switch got, err := r.generate(ctx, "ROCm0", flashAttention, generated); {
 		case err != nil:
 			r.tally.fail(err.Error())
 		case got != want || len(strings.Fields(got)) < generated:
@@ -41,13 +41,17 @@ func runLlama(ctx context.Context, r *runner) error {
 	return nil
 }
 
+func (r *runner) writeModel() error {
+	return os.WriteFile(filepath.Join(r.work, modelFile), tinyLlama(modelSeed), 0o666)
+}
+
 const generated = 12 // tokens
 
 var generationSpeed = regexp.MustCompile(`  eval time .* ([\d.]+) tokens per second`)
 
 // generate has a prompt that is long enough for matrix products, where each later token needs only vectors.
-func (r *runner) generate(ctx context.Context, device, flashAttention string) (string, error) {
+func (r *runner) generate(ctx context.Context, device, flashAttention string, tokens int, variables ...string) (string, error) {
 	const prompt = "a b c d e f g h i j k l m n o p q r s t"
-	return r.output(ctx, "llama-completion", "--offline", "-m", modelFile, "-dev", device, "-ngl", "99", "-c", "256", "-t", "1", "-fit", "off",
-		"-fa", flashAttention, "-p", prompt, "-n", fmt.Sprint(generated), "--temp", "0", "--ignore-eos", "-no-cnv", "--no-warmup", "--no-display-prompt")
+	return r.output(ctx, append(variables, "llama-completion", "--offline", "-m", modelFile, "-dev", device, "-ngl", "99", "-c", "256", "-t", "1", "-fit", "off",
+		"-fa", flashAttention, "-p", prompt, "-n", fmt.Sprint(tokens), "--temp", "0", "--ignore-eos", "-no-cnv", "--no-warmup", "--no-display-prompt")...)
 }

@@ -1,6 +1,6 @@
 // Hipsuites runs programs that others have written for ROCm on the C library and the simulator:
 //
-//	go run ./cmd/hipsuites [-suites REGEXP] [-targets REGEXP] [-scale N] [-logs DIR]
+//	go run ./cmd/hipsuites [-suites REGEXP] [-targets REGEXP] [-scale N] [-logs DIR] [-costs]
 //
 // It fetches them from Debian, runs a sample of each on every target that it was built for, and
 // prints how many cases passed, failed and were skipped. docs/real-programs.md is the manual.
@@ -25,6 +25,7 @@ type options struct {
 	suites, targets *regexp.Regexp
 	scale           int
 	logs            string
+	costs           bool
 	timeout         time.Duration
 }
 
@@ -36,6 +37,7 @@ func parseOptions() (options, error) {
 	targets := flag.String("targets", "", "run on the targets that match this `regexp`")
 	flag.IntVar(&o.scale, "scale", 1, "take `N` times as many cases of rocBLAS, rocWMMA and ggml")
 	flag.StringVar(&o.logs, "logs", "", "write each program's output to a file in this `folder`")
+	flag.BoolVar(&o.costs, "costs", false, "count what llama.cpp and rocBLAS ask of the GPU, on the C library and on AMD's HIP 7")
 	flag.DurationVar(&o.timeout, "timeout", 20*time.Minute, "fail a suite that takes longer than this on one target")
 	flag.Parse()
 	var err1, err2 error
@@ -48,7 +50,8 @@ func parseOptions() (options, error) {
 		return o, fmt.Errorf("-scale is %d: want 1 to %d", o.scale, maxScale)
 	case err1 != nil || err2 != nil:
 		return o, errors.Join(err1, err2)
-	case !slices.ContainsFunc(suites(), o.chooses):
+	case o.costs && !slices.ContainsFunc(workloads(), func(w workload) bool { return o.chooses(suite{name: w.name, targets: w.targets}) }),
+		!o.costs && !slices.ContainsFunc(suites(), o.chooses):
 		return o, errors.New("no suite matches -suites and has a target that matches -targets")
 	}
 	return o, nil
@@ -82,6 +85,9 @@ func run(ctx context.Context, o options) error {
 	defer os.RemoveAll(work)
 	if err := buildLibraries(ctx, work); err != nil {
 		return err
+	}
+	if o.costs {
+		return compareCosts(ctx, o, work, os.Stdout)
 	}
 	var results table
 	for _, s := range slices.DeleteFunc(suites(), func(s suite) bool { return !o.chooses(s) }) {

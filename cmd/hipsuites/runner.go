@@ -23,6 +23,7 @@ type runner struct {
 	options
 	suite      suite
 	root, work string
+	amdRoot    string // has AMD's HIP 7, if the suite runs on that
 
 	// These are of the target in progress.
 	target string
@@ -36,16 +37,29 @@ func newRunner(ctx context.Context, o options, s suite, work string) (*runner, e
 		return nil, err
 	}
 	root, err := cache.Root(ctx, s.root)
+	r := &runner{options: o, suite: s, root: root, work: work}
+	if err == nil && s.onAMDRuntime {
+		r.amdRoot, err = cache.Root(ctx, debian.RocBLAS)
+	}
 	if err == nil && o.logs != "" {
 		err = os.MkdirAll(o.logs, 0o777)
 	}
-	return &runner{options: o, suite: s, root: root, work: work}, err
+	return r, err
 }
 
-// buildLibraries puts libkfdsim.so in the work folder, and the C library in lib/.
+const libraries = "/usr/lib/x86_64-linux-gnu"
+
+// buildLibraries puts libkfdsim.so in the work folder, the C library in lib/, and links to AMD's HIP 7 in amd/.
 func buildLibraries(ctx context.Context, work string) error {
-	if err := hiplib.Build(ctx, filepath.Join(work, "lib")); err != nil {
+	if err := errors.Join(hiplib.Build(ctx, filepath.Join(work, "lib")), os.Mkdir(filepath.Join(work, "amd"), 0o777)); err != nil {
 		return err
+	}
+	// llama.cpp is built for HIP 6, and uses nothing that 7 has changed.
+	const hsa, comgr = "libhsa-runtime64.so.1", "libamd_comgr.so.3"
+	for name, file := range map[string]string{hiplib.Name(6): hiplib.Name(7), hsa: hsa, comgr: comgr} {
+		if err := os.Symlink("/mnt"+libraries+"/"+file, filepath.Join(work, "amd", name)); err != nil {
+			return err
+		}
 	}
 	cmd := exec.CommandContext(ctx, "go", "build", "-buildmode=c-shared", "-o", filepath.Join(work, "libkfdsim.so"), "github.com/rocgo/rocgo/cmd/libkfdsim")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
@@ -85,12 +99,12 @@ var violation = regexp.MustCompile(`violation: .*`)
 // output runs a program, which variables such as A=B may precede, and returns its standard output.
 // A violation of the simulator's rules counts as a failed case.
 func (r *runner) output(ctx context.Context, command ...string) (string, error) {
-	const blas = "/usr/lib/x86_64-linux-gnu/blas"
+	const blas = libraries + "/blas"
 	runtime := []string{"LD_LIBRARY_PATH=/tmp/lib:" + blas}
 	if r.suite.onAMDRuntime {
-		runtime = []string{"LD_LIBRARY_PATH=" + blas, "LD_PRELOAD=/tmp/libkfdsim.so"}
+		runtime = []string{"LD_LIBRARY_PATH=/tmp/amd:" + blas + ":" + libraries + ":/mnt" + libraries, "LD_PRELOAD=/tmp/libkfdsim.so"}
 	}
-	view := mountview.View{Driver: "sim://" + r.target + "?lag=0" + r.suite.machine, Root: r.root, Work: r.work}
+	view := mountview.View{Driver: "sim://" + r.target + "?lag=0" + r.suite.machine, Root: r.root, Work: r.work, Other: r.amdRoot}
 	cmd := view.Command(ctx, slices.Concat([]string{"env"}, runtime, command)...)
 	var stdout, stderr bytes.Buffer
 	cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = []string{"PATH=/usr/bin", "HOME=/tmp"}, &stdout, &stderr, time.Second

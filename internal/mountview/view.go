@@ -10,4 +10,6 @@ type View struct {
 	Root string
 	// Work, if there is a Root, is a folder that the program sees as its /tmp.
 	Work string
+	// Other, if there is a Root, is a folder that it sees as /mnt. It may be empty.
+	Other string
 }

@@ -24,7 +24,7 @@ const exitCannotRun = 126
 // Command returns a command that runs a program in the view, with ROCGO_DRIVER set to its machine.
 // The caller's main function must begin with [EnterIfAsked].
 func (v View) Command(ctx context.Context, programAndArgs ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "/proc/self/exe", append([]string{v.Driver, v.Root, v.Work}, programAndArgs...)...)
+	cmd := exec.CommandContext(ctx, "/proc/self/exe", append([]string{v.Driver, v.Root, v.Work, v.Other}, programAndArgs...)...)
 	cmd.Args[0], cmd.SysProcAttr = helperName, &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS}
 	if attr := cmd.SysProcAttr; os.Geteuid() != 0 {
 		attr.Cloneflags |= unix.CLONE_NEWUSER
@@ -37,11 +37,11 @@ func (v View) Command(ctx context.Context, programAndArgs ...string) *exec.Cmd {
 
 // EnterIfAsked does not return in a process that [View.Command] has started.
 func EnterIfAsked() {
-	if len(os.Args) < 5 || os.Args[0] != helperName {
+	if len(os.Args) < 6 || os.Args[0] != helperName {
 		return
 	}
-	err := View{os.Args[1], os.Args[2], os.Args[3]}.run(os.Args[4:])
-	fmt.Fprintf(os.Stderr, "cannot run %q: %v\n", os.Args[4], err)
+	err := View{os.Args[1], os.Args[2], os.Args[3], os.Args[4]}.run(os.Args[5:])
+	fmt.Fprintf(os.Stderr, "cannot run %q: %v\n", os.Args[5], err)
 	os.Exit(exitCannotRun)
 }
 
@@ -102,7 +102,10 @@ func makeRoomForKFD(dir string) error {
 }
 
 func (v View) changeRoot() error {
-	for inside, outside := range map[string]string{"dev": "/dev", "proc": "/proc", "sys": "/sys", "tmp": v.Work} {
+	for inside, outside := range map[string]string{"dev": "/dev", "proc": "/proc", "sys": "/sys", "tmp": v.Work, "mnt": v.Other} {
+		if outside == "" {
+			continue
+		}
 		if err := bind(outside, filepath.Join(v.Root, inside)); err != nil {
 			return err
 		}

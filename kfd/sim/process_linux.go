@@ -23,6 +23,7 @@ func (p linuxProcess) stats() Stats {
 	return Stats{
 		Ioctls: s.Ioctls, Doorbells: s.Doorbells, AQLPackets: s.AQLPackets, SDMAPackets: s.SDMAPackets,
 		Dispatches: s.Dispatches, QueuesCreated: s.QueuesCreated,
+		Barriers: s.Barriers, SystemFences: s.SystemFences, Interrupts: s.Interrupts, BusReads: s.BusReads,
 		Queues: s.Queues, Allocations: s.Allocations, AllocatedBytes: s.AllocatedBytes, Events: s.Events,
 		MappedBytes: s.MappedBytes, Descriptors: s.Descriptors,
 	}

@@ -139,6 +139,12 @@ type Stats struct {
 	SDMAPackets   uint64 // begun, not counting NOPs
 	Dispatches    uint64 // begun
 	QueuesCreated uint64
+	Barriers      uint64 // of the AQL packets
+	SystemFences  uint64 // their acquires and their releases at system scope
+	Interrupts    uint64 // for signals
+	// BusReads is the waves whose arguments, and those whose code, are in host memory that L2
+	// cannot hold. Arguments in host memory that it can hold count once for each dispatch.
+	BusReads uint64
 
 	Queues         uint64 // that exist now
 	Allocations    uint64 // likewise: buffers of every kind

@@ -102,6 +102,9 @@ func (b *board) ring(d doorbell, value uint64) {
 		b.check(r.run(value))
 	} else if q := b.queues[d]; q != nil {
 		q.Doorbell.Store(value)
+		if q.Kind == gpu.DriverSDMA {
+			q.Hurry()
+		}
 	}
 	b.engine.Wake()
 }

@@ -63,10 +63,11 @@ type Config struct {
 	StrictMappings bool // the program maps through the driver, and is held to the rules of that
 	Checks         Checks
 	Count          bool // what each launch does
+	SkipKernels    bool // a dispatch completes and does nothing
 	Seed           uint64
 	Lag            time.Duration
-	Log            string
-	Quiet          bool // violations are not printed
+	Log, Costs     string // paths
+	Quiet          bool   // violations are not printed
 }
 
 // defaults returns the values that the options have when they are not given.
@@ -103,6 +104,7 @@ var options = []option{
 	choice("bar", "large", "small", func(c *Config) *bool { return &c.SmallBAR }),
 	choice("cache", "off", "on", func(c *Config) *bool { return &c.Cache }),
 	{"check", checksForm, parseChecks, formatChecks},
+	text("costs", "the path of a file", func(c *Config) *string { return &c.Costs }),
 	choice("count", "off", "on", func(c *Config) *bool { return &c.Count }),
 	{"eintr", "0, or a number of at least 2", parseEINTR, func(c *Config) string { return strconv.Itoa(c.Faults.InterruptEvery) }},
 	count("events", 0, 4095, func(c *Config) *int { return &c.Events }),
@@ -110,6 +112,7 @@ var options = []option{
 	count("fail", 0, math.MaxInt32, func(c *Config) *int { return &c.Faults.FailCall }),
 	count("gpus", 1, 64, func(c *Config) *int { return &c.GPUs }),
 	size("gtt", func(c *Config) *uint64 { return &c.GTT }),
+	choice("kernels", "run", "skip", func(c *Config) *bool { return &c.SkipKernels }),
 	{"kfd", "a version from 1.6 to 1.18", parseVersion, func(c *Config) string { return fmt.Sprint("1.", c.Minor) }},
 	{"lag", "auto, or a duration from 0 to 1s such as 5ms", parseLag, formatLag},
 	text("log", "the path of a file", func(c *Config) *string { return &c.Log }),

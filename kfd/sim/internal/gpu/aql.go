@@ -356,6 +356,9 @@ func (a *aql) start(p *packet) (bool, error) {
 	if !ready || err != nil {
 		return false, err
 	}
+	if raw.kind() != typeVendor || raw.format() == formatBarrierValue {
+		a.engine.counters.Barriers++
+	}
 	// A barrier acquires after its wait, so that it covers what it waited for.
 	a.acquire(raw.acquire())
 	return true, a.complete(p)

@@ -130,6 +130,12 @@ func (a *aql) startDispatch(p *packet) (bool, error) {
 		a.logDispatch(p, &k.descriptor)
 	}
 
+	a.engine.counters.Dispatches++
+	a.countBusReads(raw, &k.descriptor)
+	if a.engine.config.SkipKernels {
+		return true, a.complete(p)
+	}
+
 	if d.core == nil && a.engine.checker != nil {
 		d.core = shader.NewWatchedCore(d.target)
 	} else if d.core == nil {
@@ -155,8 +161,30 @@ func (a *aql) startDispatch(p *packet) (bool, error) {
 	if err != nil {
 		return false, a.dispatchFailed(err)
 	}
-	a.engine.counters.Dispatches++
 	return true, nil
+}
+
+// countBusReads takes each wave to read its arguments and its code once. Where L2 can hold
+// those, only the arguments cross the bus, and only for the first wave.
+func (a *aql) countBusReads(raw *rawPacket, k *kernelDescriptor) {
+	waves := (raw.groupItems() + k.lanes() - 1) / k.lanes()
+	for axis, items := range raw.grid() {
+		group := uint64(raw.group()[axis])
+		waves *= (uint64(items) + group - 1) / group
+	}
+	count := func(address Address, ifCached uint64) {
+		switch m := a.device.space.Find(address); {
+		case m == nil || m.Value.Place == LocalVRAM:
+		case m.Value.Cached:
+			a.engine.counters.BusReads += ifCached
+		default:
+			a.engine.counters.BusReads += waves
+		}
+	}
+	count(raw.kernelObject(), 0)
+	if k.kernargBytes() > 0 {
+		count(raw.kernarg(), 1)
+	}
 }
 
 func (a *aql) slotAddress(p *packet) Address {

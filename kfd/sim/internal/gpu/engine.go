@@ -25,10 +25,14 @@ import (
 // Counters count the work of an engine.
 type Counters struct {
 	Doorbells, AQLPackets, SDMAPackets, Dispatches uint64
+	Barriers, SystemFences, Interrupts, BusReads   uint64
 }
 
 // Engine runs the GPUs of one machine.
 type Engine struct {
+	// BeforeSignal, unless nil, is called before a queue tells the host of anything.
+	BeforeSignal func()
+
 	config   config.Config
 	recorder *report.Recorder
 	checker  *check.Checker // may be nil

@@ -17,6 +17,7 @@ func (a *aql) acquire(s scope) {
 		a.fences = fences{}
 	}
 	if s == scopeSystem {
+		a.engine.counters.SystemFences++
 		a.device.l2.invalidate()
 	}
 }
@@ -24,6 +25,7 @@ func (a *aql) acquire(s scope) {
 func (a *aql) release(s scope) {
 	a.fences.released = a.fences.released || s != scopeNone
 	if s == scopeSystem {
+		a.engine.counters.SystemFences++
 		a.device.l2.writeBack()
 	}
 }

@@ -15,6 +15,9 @@ func (d *Device) heardHost() {
 
 // tellingHost precedes the store that completes a piece of work.
 func (d *Device) tellingHost() {
+	if d.engine.BeforeSignal != nil {
+		d.engine.BeforeSignal()
+	}
 	if d.engine.borrows || d.XNACK {
 		race.Release(race.ToHost)
 	}

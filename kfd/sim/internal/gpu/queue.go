@@ -77,10 +77,11 @@ type Queue struct {
 	engine    *Engine
 	processor processor
 
-	doorbell uint64 // the last value answered
-	counted  uint64 // the last value seen
-	busy     bool   // the last step did something
-	dead     bool
+	doorbell  uint64 // the last value answered
+	counted   uint64 // the last value seen
+	doorbells uint64 // how many have been
+	busy      bool   // the last step did something
+	dead      bool
 	// scheduled says that the queue's owner may have begun to use it before it was loaded.
 	scheduled bool
 	freed     []freedRange
@@ -184,6 +185,20 @@ func (q *Queue) step() {
 	}
 }
 
+// Hurry runs the queue as far as it can go at once. The driver counts on its jobs' taking
+// microseconds, which the engine's goroutine cannot promise on a busy machine.
+func (q *Queue) Hurry() {
+	address, ok := hostmem.Try(func() {
+		q.step()
+		for q.busy {
+			q.step()
+		}
+	})
+	if !ok {
+		q.fail(q.device.vanished(address))
+	}
+}
+
 // errStopped ends a queue whose processor has already said why.
 var errStopped = errors.New("the queue has stopped")
 
@@ -201,9 +216,13 @@ func (q *Queue) readDoorbell() uint64 {
 	if value := q.Doorbell.Load(); value != q.counted {
 		q.counted = value
 		q.engine.counters.Doorbells++
+		q.doorbells++
 	}
 	return q.counted
 }
+
+// Doorbells returns the queue's part of [Counters.Doorbells].
+func (q *Queue) Doorbells() uint64 { return q.doorbells }
 
 // rang returns the doorbell's value if it has changed.
 func (q *Queue) rang() (uint64, bool) {
@@ -218,6 +237,7 @@ func (q *Queue) rang() (uint64, bool) {
 }
 
 func (q *Queue) signal(eventID uint32) {
+	q.engine.counters.Interrupts++
 	if q.device.driver.Signal(q, eventID) {
 		q.engine.wokeSleeper = true
 	}

@@ -48,11 +48,13 @@ func (p *Process) Mmap(addr kfd.Addr, length uint64, prot kfd.Prot, flags kfd.Ma
 	}
 	length = config.AlignUp(length, pageBytes)
 	kind, source, sourceOffset := cpuMapping{shared: flags&unix.MAP_SHARED != 0}, int(kfd.NoFD), uint64(0)
+	var mapped *backing
 	if flags&unix.MAP_ANONYMOUS == 0 {
 		b, within, err := p.mappable(int(fd), offset, length, prot)
 		if err != nil {
 			return 0, err
 		}
+		mapped = b
 		if flags&unix.MAP_SHARED == 0 && prot&unix.PROT_WRITE != 0 {
 			return 0, unix.EINVAL
 		}
@@ -65,6 +67,12 @@ func (p *Process) Mmap(addr kfd.Addr, length uint64, prot kfd.Prot, flags kfd.Ma
 	}
 	p.forget(start, start+hostmem.Addr(length))
 	p.mappings.Set(start, start+hostmem.Addr(length), kind)
+	for _, d := range p.devices {
+		if mapped != nil && mapped == d.doorbells {
+			d.doorbellsOnCPU = start
+			p.watchDoorbells()
+		}
+	}
 	if kind.device && p.recorder.Logging() {
 		p.recorder.Logf("mmap address=%#x length=%#x prot=%#x fd=%d offset=%#x", start, length, prot, fd, offset)
 	}

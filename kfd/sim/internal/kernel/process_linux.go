@@ -49,6 +49,7 @@ type Process struct {
 	ioctls   atomic.Uint64
 	closed   atomic.Bool
 	injector injector
+	costs    *costFile // may be nil
 
 	// The engine's lock guards the rest.
 	queues          table[queue]
@@ -74,16 +75,17 @@ type Process struct {
 // A device is the kernel's kfd_process_device.
 type device struct {
 	*gpu.Device
-	table     gpu.Table
-	board     config.Board
-	id        uint32
-	touched   atomic.Bool // by an ioctl
-	vm        *file       // the render node that ACQUIRE_VM was given
-	buffers   table[buffer]
-	mapped    extent.Map[gpu.Address, *attachment]
-	vramUsed  uint64
-	doorbells *backing
-	mmio      *backing
+	table          gpu.Table
+	board          config.Board
+	id             uint32
+	touched        atomic.Bool // by an ioctl
+	vm             *file       // the render node that ACQUIRE_VM was given
+	buffers        table[buffer]
+	mapped         extent.Map[gpu.Address, *attachment]
+	vramUsed       uint64
+	doorbells      *backing
+	doorbellsOnCPU hostmem.Addr // the latest mapping of those
+	mmio           *backing
 
 	computeQueues table[queue]    // by doorbell
 	sdmaQueues    [2]table[queue] // of the ordinary and the xGMI engines
@@ -119,6 +121,11 @@ func NewProcess(c config.Config, r *report.Recorder) (*Process, error) {
 		}
 		d.table.Device, d.table.Supply = d.Device, p.supply
 		p.devices = append(p.devices, d)
+	}
+	if c.Costs != "" {
+		if err := p.openCosts(c.Costs); err != nil {
+			return nil, fmt.Errorf("sim: the option costs: %w", err)
+		}
 	}
 	return p, nil
 }
@@ -222,6 +229,7 @@ func (p *Process) Exit() {
 		p.removeQueue(q)
 	}
 	p.events.close()
+	p.costs.close()
 	p.engine.Close()
 	p.checkKeptFromChildren(0, hostmem.Limit, false)
 	for _, m := range p.mappings.All() {

@@ -99,6 +99,7 @@ func (c call) createQueue(a *uapi.CreateQueueArgs) (err error) {
 	q.hardware.Start()
 	if kind == gpu.AQL {
 		c.inspectSaveArea(q, a)
+		c.watchDoorbells()
 	}
 	return nil
 }
