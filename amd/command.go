@@ -44,6 +44,7 @@ type Command struct {
 	// held marks one that a goroutine submits, which may therefore block.
 	held      bool
 	bySDMA    bool
+	ahead     bool // see RunAhead
 	stale     bool // a marker or a segment follows writes that its queue knows nothing of
 	submitted int  // of a segment's commands
 
@@ -111,7 +112,11 @@ func Read(dst []byte, src roc.Span) Command { return Command{kind: kindRead, hos
 // Write copies from ordinary memory. Enqueueing it blocks until that is done.
 func Write(dst roc.Span, src []byte) Command { return Command{kind: kindWrite, dst: dst, hostSrc: src} }
 
-// Detach gives a [Write] a copy of its bytes, so that enqueueing it does not block. It leaves other commands.
+// RunAhead lets a [Write] to VRAM return before earlier work on the GPU has ended, if there is room for a
+// copy of its bytes. It still waits for commands that need the host, since those can change the bytes.
+func (c *Command) RunAhead() { c.ahead = true }
+
+// Detach gives a [Write] a copy of its bytes at once, so that enqueueing it never blocks. It leaves other commands.
 func (c *Command) Detach() {
 	if c.kind == kindWrite {
 		c.hostSrc, c.recorded = slices.Clone(c.hostSrc), true

@@ -113,6 +113,13 @@ func NewCommandBuffer(steps []Step, mode BufferMode) *CommandBuffer {
 // Last returns the event of the latest submission, which nobody may be enqueueing.
 func (b *CommandBuffer) Last() Event { return b.last }
 
+// Release frees what the buffer has on its devices. Its submissions must be complete, and it gets no more.
+func (b *CommandBuffer) Release() {
+	for i := range b.segments {
+		b.segments[i].freeArgs(Event{})
+	}
+}
+
 // Anchored returns the anchored steps, in the order of a submission's anchors.
 func (b *CommandBuffer) Anchored() []int { return b.anchored }
 

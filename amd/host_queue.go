@@ -77,14 +77,40 @@ func (q *HostQueue) EnqueueShared(ctx context.Context, c *Command, after ...Even
 	if err != nil {
 		return Event{}, err
 	}
+	return event, q.submitOrHold(ctx, c, event, hasTurn)
+}
+
+// submitOrHold ends what [timeline.Timeline.Begin] has begun.
+func (q *HostQueue) submitOrHold(ctx context.Context, c *Command, event Event, hasTurn bool) error {
 	if hasTurn && event.Err() == nil && !c.needsHost(q.device) {
 		if err := q.submit(ctx, c); err == nil || !errors.Is(err, roc.ErrMustWait) {
 			q.timeline.End()
-			return event, err
+			return err
 		}
 	}
 	q.timeline.Hold(event, &heldCommand{c.Clone(), q})
-	return event, nil
+	return nil
+}
+
+// writeAhead is for the command that has the turn, which it ends unless it reports false.
+func (q *HostQueue) writeAhead(ctx context.Context, c *Command, event Event) (bool, error) {
+	if !c.ahead || c.kind != kindWrite || c.dst.Memory().Region().IsHost() || q.timeline.IsIdle() {
+		return false, nil
+	}
+	src := c.hostSrc
+	if c.shape != nil {
+		size, _ := c.shape.Footprint(c.shape.Src)
+		src = src[:min(size, uint64(len(src)))]
+	}
+	snapshot := q.gpu.NewSnapshot(src)
+	if snapshot == nil {
+		return false, nil
+	}
+	err := q.submitOrHold(ctx, &Command{kind: kindCopy, dst: c.dst, src: snapshot.Span(), shape: c.shape}, event, true)
+	if !event.Notify(snapshot.Release) {
+		snapshot.Release()
+	}
+	return true, err
 }
 
 // runInTurn submits a command from the caller's goroutine, however long that takes.
@@ -92,6 +118,9 @@ func (q *HostQueue) runInTurn(ctx context.Context, c *Command, after []Event) (E
 	event, err := q.timeline.Acquire(ctx, after...)
 	if err == nil {
 		if event.Err() == nil {
+			if ended, err := q.writeAhead(ctx, c, event); ended {
+				return event, err
+			}
 			err = q.submit(ctx, c)
 		}
 		q.timeline.End()

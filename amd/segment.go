@@ -20,12 +20,52 @@ type segment struct {
 	onHost     []bool
 	// Of the commands, these are no launch, and these need the host.
 	others, hostCommands int
+
+	// args has the launches' arguments as they were when it was made, or is nil. One that has
+	// been replaced since is loose, and is copied each time as a single launch's would be.
+	args          *roc.Buffer
+	loose, copies int  // the second counts the copies of loose ones
+	changed       bool // since the last submission
+	isStored      bool // if only in vain
+}
+
+// storeArgs runs before each submission. It makes args again once the graph has come to rest,
+// and copying the loose ones has cost as much as that does.
+func (s *segment) storeArgs(submission Event) {
+	s.copies += s.loose
+	isDue := !s.isStored || !s.changed && s.loose > 0 && s.copies >= len(s.dispatches)
+	s.changed = false
+	if isDue {
+		s.freeArgs(submission)
+		s.args, s.isStored = s.device.gpu.StoreArgs(s.dispatches), true
+		s.loose, s.copies = 0, 0
+	}
+}
+
+func (s *segment) freeArgs(after Event) {
+	args := s.args
+	s.args = nil
+	switch {
+	case args == nil:
+	case after.SeenComplete():
+		_ = args.Free() // what resists is freed, or reported, when the platform closes
+	default:
+		go func() {
+			_ = after.Settle(context.Background()) // only a context ends it
+			_ = args.Free()
+		}()
+	}
 }
 
 func (s *segment) set(index int, c *Command) {
 	if s.commands[index] != nil && s.dispatches[index].Dispatch == nil {
 		s.others--
 	}
+	if d := &s.dispatches[index]; d.Resident != 0 && (c.kind != kindLaunch || !d.HasArgsOf(c.dispatch)) {
+		d.Resident = 0
+		s.loose++
+	}
+	s.changed = s.changed || s.dispatches[index].Resident == 0
 	s.commands[index], s.dispatches[index].Dispatch = c, c.dispatch
 	if c.kind != kindLaunch {
 		s.others++
@@ -66,11 +106,14 @@ func (c *Command) submitSegment(ctx context.Context, q *HostQueue) error {
 	if c.stale {
 		q.gpu.MarkStale()
 	}
+	if c.submitted == 0 && c.segment.mode == AsPackets {
+		c.segment.storeArgs(q.timeline.Current())
+	}
 	var next Command
 	for s := c.segment; c.submitted < len(s.commands); {
 		count := s.runLength(c.submitted)
 		next = *s.commands[c.submitted]
-		if count > 1 {
+		if count > 1 || count == 1 && s.mode == AsPackets {
 			next = Command{kind: kindLaunches, segment: s, submitted: c.submitted}
 		}
 		next.held = c.held

@@ -213,6 +213,7 @@ func (s *Stream) join(event amd.Event) (amd.Event, error) {
 // it call describe, unless that is nil.
 func (s *Stream) add(kind graph.Kind, c *amd.Command, describe func() NodeSpec) error {
 	if !s.capture.InCapture() {
+		c.RunAhead()
 		return s.enqueue(c)
 	}
 	w := s.device.commandWork(c, nil)

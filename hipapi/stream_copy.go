@@ -47,12 +47,35 @@ func (s *Stream) Memcpy(ctx context.Context, dst, src Pointer, size int, kind Me
 	})
 }
 
+// MemcpyAsHIP is [Stream.Memcpy], but as in HIP it only enqueues a copy within the VRAM of the stream's device.
+func (s *Stream) MemcpyAsHIP(ctx context.Context, dst, src Pointer, size int, kind MemcpyKind) error {
+	return s.call("Memcpy", func() error {
+		c, err := s.device.copyCommand(dst, src, size, kind)
+		if err != nil || size == 0 {
+			return err
+		}
+		if to, from := c.Spans(); !s.device.ownsVRAM(to) || !s.device.ownsVRAM(from) {
+			return s.complete(ctx, c)
+		}
+		if err := s.captures().CheckWait(&s.capture); err != nil {
+			return err
+		}
+		return s.enqueue(&c)
+	})
+}
+
+func (d *Device) ownsVRAM(s roc.Span) bool {
+	m := s.Memory()
+	return m != nil && m.Device() == d.gpu && m.Kind() == roc.KindNormal && !m.Region().IsHost()
+}
+
 // MemcpyAsync enqueues a copy as [Stream.Memcpy] describes it. Pinned memory must
 // be left alone until the copy is complete.
 //
-// With an ordinary slice it blocks until the copy is done, as HIP does, so the
-// slice can be touched as soon as it returns. While the stream is being captured
-// it never blocks: the graph keeps the slice alive and uses it at every launch.
+// An ordinary slice can be touched as soon as the call returns. A download to one blocks until it
+// is done, as in HIP. An upload from one waits for earlier host functions, but not for the GPU's
+// earlier work: the stream keeps a copy of the bytes, up to 64 MiB for each device. While the stream is being captured
+// the call never blocks: the graph keeps the slice alive and uses it at every launch.
 func (s *Stream) MemcpyAsync(dst, src Pointer, size int, kind MemcpyKind) error {
 	return s.call("MemcpyAsync", func() error {
 		c, err := s.device.copyCommand(dst, src, size, kind)
@@ -63,8 +86,8 @@ func (s *Stream) MemcpyAsync(dst, src Pointer, size int, kind MemcpyKind) error 
 	})
 }
 
-// MemcpyDetached is [Stream.MemcpyAsync], but an upload of up to 64 KiB from an ordinary slice does
-// not wait for the stream's earlier work: the stream keeps a copy of the bytes, as in HIP 7.
+// MemcpyDetached is [Stream.MemcpyAsync], but an upload of up to 64 KiB from an ordinary slice does not
+// even wait for the stream's host functions. It takes the bytes as they are now, as in HIP 7.
 func (s *Stream) MemcpyDetached(dst, src Pointer, size int, kind MemcpyKind) error {
 	const most = 64 << 10
 	return s.call("MemcpyAsync", func() error {
@@ -72,7 +95,7 @@ func (s *Stream) MemcpyDetached(dst, src Pointer, size int, kind MemcpyKind) err
 		if err != nil || size == 0 {
 			return err
 		}
-		if status, _ := s.queue.Last().Status(); size <= most && status != amd.Complete && !s.capture.InCapture() {
+		if size <= most && s.queue.Last().IsHeld() && !s.capture.InCapture() {
 			c.Detach()
 		}
 		return s.add(graph.Memcpy, &c, func() NodeSpec { return linearCopySpec(dst, src, size, kind) })

@@ -25,6 +25,10 @@ const (
 	// EventInterprocess allows [Event.IpcHandle], and needs EventDisableTiming. Such an event has a
 	// page and a descriptor until it is destroyed.
 	EventInterprocess EventFlags = 4
+	// EventDisableSystemFence is for an event that only takes the time. Recording it leaves the GPU's caches
+	// alone, so its completion does not show kernels' results to the CPU, and a stream that waits for
+	// it may wait for later work too. With EventDisableTiming it has no effect.
+	EventDisableSystemFence EventFlags = 0x20000000
 )
 
 // An Event marks a point in a stream, for the host or other streams to wait for.
@@ -60,11 +64,28 @@ func (r recording) reported(err error) error {
 	return err
 }
 
+func (r recording) isLight() bool { return r.stamp != nil && r.stamp.Light }
+
+func (r recording) query() (done bool, err error) {
+	if r.isLight() {
+		return r.event.Passed()
+	}
+	status, err := r.event.Query()
+	return err == nil && status == amd.Complete, err
+}
+
+func (r recording) await(ctx context.Context) error {
+	if r.isLight() {
+		return r.event.AwaitPassing(ctx)
+	}
+	return r.event.Await(ctx)
+}
+
 // NewEvent returns an event that counts as complete until it is recorded. With
 // flags of 0 it takes the time. The collector frees one that is never destroyed.
 func (d *Device) NewEvent(flags EventFlags) (e *Event, err error) {
 	err = d.call("NewEvent", func() error {
-		if unknown := flags &^ (EventBlockingSync | EventDisableTiming | EventInterprocess); unknown != 0 {
+		if unknown := flags &^ (EventBlockingSync | EventDisableTiming | EventInterprocess | EventDisableSystemFence); unknown != 0 {
 			return refuse(ErrInvalidValue, "unknown event flags %#x", uint32(unknown))
 		}
 		shared, err := d.sharedPartOf(flags)
@@ -197,6 +218,7 @@ func (e *Event) record(s *Stream) error {
 	r := recording{queue: s.queue}
 	if e.flags&EventDisableTiming == 0 {
 		r.stamp = s.newStamp()
+		r.stamp.Light = e.flags&EventDisableSystemFence != 0
 	}
 	err := s.checkOrder()
 	if err == nil && e.shared != nil {
@@ -290,8 +312,7 @@ func (e *Event) Query() (done bool, err error) {
 			e.device.runtime.platform.NoteForeignWrites()
 			return nil
 		}
-		status, err := r.event.Query()
-		done = err == nil && status == amd.Complete
+		done, err = r.query()
 		return r.reported(err)
 	})
 	return done, err
@@ -311,7 +332,7 @@ func (e *Event) Synchronize(ctx context.Context) error {
 		if e.flags&EventBlockingSync != 0 {
 			ctx = WithSpin(ctx, 0)
 		}
-		return e.device.synchronized(r.reported(r.event.Await(ctx)))
+		return e.device.synchronized(r.reported(r.await(ctx)))
 	})
 }
 
@@ -344,8 +365,8 @@ func (e *Event) completedStamp() (*roc.Stamp, error) {
 	if r.stamp == nil {
 		return nil, refuse(ErrInvalidHandle, "an event was never recorded, or has timing disabled")
 	}
-	status, err := r.event.Query()
-	if err == nil && status != amd.Complete {
+	done, err := r.query()
+	if err == nil && !done {
 		err = refuse(ErrNotReady, "an event is not complete yet")
 	}
 	return r.stamp, err

@@ -1,6 +1,8 @@
 package hsa
 
 import (
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -91,18 +93,36 @@ func (b *Block) FlushWindow(offset, size uint64) error {
 	if window == nil {
 		return err
 	}
-	// The stores are write-combined, so they linger until a fence, and are only sure to
-	// have reached the GPU when a later read has come back (ROCr's PcieWcFlush).
-	kfd.StoreFence()
 	last := int((offset + size - 1) &^ 3)
 	if size >= 8 {
 		last -= 4 // a word that is all the caller's, so that it can be written again
-		window.Store32(last, window.Load32(last))
+		kfd.StoreFence()
+		awaitStores(window, last, window.Load32(last))
+	} else {
+		kfd.FullFence()
+		window.Load32(last)
 	}
-	kfd.FullFence()
-	window.Load32(last)
+	return b.flushHDP(window, last)
+}
 
-	// ROCclr trusts that alone only on gfx90a and gfx942 (setKernelArgImpl). It is all
+// Store writes to [Block.Window] and flushes that, with a read less than [Block.FlushWindow] takes.
+func (b *Block) Store(offset uint64, data []byte) error {
+	window, err := b.Window()
+	if window == nil {
+		return cmp.Or(err, errors.ErrUnsupported)
+	}
+	size := uint64(copy(window[offset:][:len(data)], data))
+	if size < 8 {
+		return b.FlushWindow(offset, size)
+	}
+	last := (offset+size)&^3 - 4
+	awaitStores(window, int(last), binary.LittleEndian.Uint32(data[last-offset:]))
+	return b.flushHDP(window, int(last))
+}
+
+// flushHDP follows a read of a word of the window.
+func (b *Block) flushHDP(window kfd.Mapped, last int) error {
+	// ROCclr trusts the read alone only on gfx90a and gfx942 (setKernelArgImpl). It is all
 	// that is left on a machine without the register.
 	if b.agent.xgmiCPU {
 		return nil

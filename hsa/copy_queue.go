@@ -54,6 +54,8 @@ const (
 	Inbound Direction = iota
 	// Outbound is any other transfer: it writes host memory, or touches a peer's VRAM.
 	Outbound
+	// OverXGMI is an outbound transfer with a peer for which [Agent.HasEnginesFor] holds.
+	OverXGMI
 )
 
 // NewCopyQueue creates a queue, which the caller ends with [CopyQueue.Close]. The
@@ -65,10 +67,10 @@ func (a *Agent) NewCopyQueue(direction Direction) (*CopyQueue, error) {
 		return nil, fmt.Errorf("%w: %s has no usable SDMA engine", errors.ErrUnsupported, a.node.Target())
 	}
 	q := &CopyQueue{agent: a, domain: a.Domain(), inboundOnly: direction == Inbound && a.confinesFirstEngine()}
-	if err := q.create(); err != nil {
+	if err := q.create(direction); err != nil {
 		return nil, errors.Join(err, freeAll(q.ring, q.control))
 	}
-	if q.inboundOnly || !a.mayDealConfinedEngine() || !q.queue.OnFirstEngine() {
+	if q.inboundOnly || direction == OverXGMI || !a.mayDealConfinedEngine() || !q.queue.OnFirstEngine() {
 		return q, nil
 	}
 	// The turn is the machine's, and other processes take part. While this queue
@@ -88,6 +90,11 @@ func (a *Agent) CopiesCanWait() bool {
 	return !a.traits.sdmaPollsEndEarly && !a.mayDealConfinedEngine()
 }
 
+// HasEnginesFor reports whether xGMI leads to a peer, and has SDMA engines of its own.
+func (a *Agent) HasEnginesFor(peer *Agent) bool {
+	return peer != a && a.node.SDMAXGMIEngines > 0 && a.node.HiveID != 0 && a.node.HiveID == peer.node.HiveID
+}
+
 // mayDealConfinedEngine is true where engine 0 is to be avoided, and the driver takes no engine's name.
 func (a *Agent) mayDealConfinedEngine() bool {
 	return a.confinesFirstEngine() && !a.DriverVersion().Has(kfd.FeatureSDMAEngine)
@@ -99,7 +106,7 @@ func (a *Agent) confinesFirstEngine() bool { return a.traits.sdma0Inbound && a.n
 // for its own, and on most GPUs for both.
 func (q *CopyQueue) Takes(direction Direction) bool { return direction == Inbound || !q.inboundOnly }
 
-func (q *CopyQueue) create() (err error) {
+func (q *CopyQueue) create(direction Direction) (err error) {
 	a := q.agent
 	if q.ring, err = a.allocate(copyRingSize, controlFlags, false); err != nil {
 		return err
@@ -118,8 +125,17 @@ func (q *CopyQueue) create() (err error) {
 		ReadPointer:  q.control.Addr() + copyReadPointer,
 		WritePointer: q.control.Addr() + copyWritePointer,
 	}
-	if !q.inboundOnly && a.confinesFirstEngine() && a.DriverVersion().Has(kfd.FeatureSDMAEngine) {
+	switch {
+	case direction == OverXGMI:
+		config.Type = kfd.QueueSDMAXGMI
+	case !a.DriverVersion().Has(kfd.FeatureSDMAEngine):
+	case !q.inboundOnly && a.confinesFirstEngine():
 		config.Type, config.SDMAEngine = kfd.QueueSDMAOnEngine, 1
+	case a.traits.sdmaReversed && a.node.SDMAEngines > 1 && a.node.SDMAXGMIEngines > 0:
+		config.Type = kfd.QueueSDMAOnEngine
+		if direction == Inbound {
+			config.SDMAEngine = 1
+		}
 	}
 	q.queue, err = q.domain.createQueue(config)
 	return err
@@ -200,8 +216,10 @@ func (q *CopyQueue) finish(done *Signal) {
 	// A fence waits for the copies before it and, unlike an atomic, needs
 	// nothing of the PCIe link.
 	q.packets.fence(t.sdmaFence, done.memory.Addr()+signalValue, 0)
-	q.packets.fence(t.sdmaFence, event.Mailbox, uint32(event.ID))
-	q.packets.interrupt(event.ID)
+	if !done.quiet {
+		q.packets.fence(t.sdmaFence, event.Mailbox, uint32(event.ID))
+		q.packets.interrupt(event.ID)
+	}
 	q.packets.padTo(t.sdmaMinSubmission)
 	q.submit()
 }

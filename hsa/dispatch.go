@@ -141,6 +141,16 @@ func (d *Dispatch) Shape() *Shape { return &d.shape }
 // Args returns the argument block, laid out as the kernel's metadata says.
 func (d *Dispatch) Args() []byte { return d.args }
 
+// DependsOnQueue reports whether the queue has to fill in some of the hidden arguments.
+func (d *Dispatch) DependsOnQueue() bool {
+	return d.kernel.queuePointer >= 0 || d.kernel.hostcallPointer >= 0
+}
+
+// HasArgsOf reports whether two dispatches can share their arguments' memory.
+func (d *Dispatch) HasArgsOf(other *Dispatch) bool {
+	return d.kernel == other.kernel && slices.Equal(d.args, other.args)
+}
+
 // Clone returns a copy that later changes to d do not reach.
 func (d *Dispatch) Clone() *Dispatch {
 	c := *d

@@ -67,12 +67,17 @@ func (p *packet) put64(offset int, v uint64) { binary.LittleEndian.PutUint64(p[o
 // Barrier adds one packet. It waits for up to [MaxBarrierSignals] signals,
 // acquires and releases memory at the given scope, and fires done unless nil.
 func (q *ComputeQueue) Barrier(after []*Signal, scope Scope, done *Signal) {
+	q.Fence(after, scope, scope, done)
+}
+
+// Fence is [ComputeQueue.Barrier] with a scope for each direction.
+func (q *ComputeQueue) Fence(after []*Signal, acquire, release Scope, done *Signal) {
 	var p packet
 	for i, s := range after {
 		p.put64(barrierSignals+8*i, s.handle())
 	}
 	p.put64(packetCompletion, done.handle())
-	q.publish(q.reserve(&p), &p, newHeader(packetBarrierAnd, scope, scope))
+	q.publish(q.reserve(&p), &p, newHeader(packetBarrierAnd, acquire, release))
 }
 
 // InvalidateCode adds one packet that empties the instruction caches. Without it
@@ -99,13 +104,19 @@ func (q *ComputeQueue) InvalidateCode() {
 // which is [Kernarg] memory of the kernel's size and alignment and must stay
 // untouched until the kernel is done. The kernel's stores are released at agent scope.
 func (q *ComputeQueue) Dispatch(d *Dispatch, kernargs kfd.Mapped, acquire Scope) {
+	q.putArgs(d, kernargs)
+	q.DispatchAt(d, kernargs.Addr(), acquire)
+}
+
+// DispatchAt is like [ComputeQueue.Dispatch] for arguments that are in place.
+func (q *ComputeQueue) DispatchAt(d *Dispatch, kernargs kfd.Addr, acquire Scope) {
 	q.dispatch(d, kernargs, newHeader(packetDispatch, q.atLeast(acquire), ScopeAgent))
 }
 
-// DispatchBeside is like [ComputeQueue.Dispatch], but d starts as soon as the packet before it
+// DispatchBeside is like [ComputeQueue.DispatchAt], but d starts as soon as the packet before it
 // has started, and counts on the acquire of the last Dispatch. If d makes the queue's scratch grow,
 // [ComputeQueue.ReserveScratch] has put a barrier between the two.
-func (q *ComputeQueue) DispatchBeside(d *Dispatch, kernargs kfd.Mapped) {
+func (q *ComputeQueue) DispatchBeside(d *Dispatch, kernargs kfd.Addr) {
 	q.dispatch(d, kernargs, newHeader(packetDispatch, q.atLeast(ScopeAgent), ScopeAgent)&^barrierBit)
 }
 
@@ -116,7 +127,7 @@ func (q *ComputeQueue) atLeast(acquire Scope) Scope {
 	return acquire
 }
 
-func (q *ComputeQueue) dispatch(d *Dispatch, kernargs kfd.Mapped, h header) {
+func (q *ComputeQueue) putArgs(d *Dispatch, kernargs kfd.Mapped) {
 	copy(kernargs, d.args)
 	if offset := d.kernel.queuePointer; offset >= 0 {
 		binary.LittleEndian.PutUint64(kernargs[offset:], uint64(q.control.Addr()))
@@ -126,7 +137,10 @@ func (q *ComputeQueue) dispatch(d *Dispatch, kernargs kfd.Mapped, h header) {
 			h.putArgs(d.kernel, kernargs)
 		}
 	}
+}
+
+func (q *ComputeQueue) dispatch(d *Dispatch, kernargs kfd.Addr, h header) {
 	slot := q.reserve(&d.packet)
-	slot.put64(dispatchKernargs, uint64(kernargs.Addr()))
+	slot.put64(dispatchKernargs, uint64(kernargs))
 	q.publish(slot, &d.packet, h)
 }

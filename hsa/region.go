@@ -31,6 +31,8 @@ const (
 	// HostControl is like HostCoherent, but the driver's own pages. The kernel never moves
 	// those, which would stop the queues, and gives out at most half of the system's memory.
 	HostControl
+	// HostCached is the driver's own pages for one GPU, which may cache them.
+	HostCached
 )
 
 var regionFlags = [...]kfd.MemFlags{
@@ -40,6 +42,7 @@ var regionFlags = [...]kfd.MemFlags{
 	HostCoherent:    {Coherent: true, Uncached: true},
 	HostNonCoherent: {},
 	HostControl:     uncachedFlags,
+	HostCached:      {Kind: kfd.MemGTT},
 	Kernarg:         controlFlags, // the command processor fetches preloaded arguments
 }
 

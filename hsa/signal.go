@@ -1,6 +1,7 @@
 package hsa
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 
@@ -41,6 +42,7 @@ type Signal struct {
 	memory  kfd.Mapped
 	refs    atomic.Int32
 	aborted atomic.Bool
+	quiet   bool // see [Signal.Quieten]
 }
 
 // signalPool holds an agent's signals. All raise the same driver event, so
@@ -84,7 +86,7 @@ func (p *signalPool) take(d *Domain, leave int) (*Signal, error) {
 	}
 	s := p.idle[len(p.idle)-1]
 	p.idle = p.idle[:len(p.idle)-1]
-	s.domain = d
+	s.domain, s.quiet = d, false
 	s.refs.Store(1)
 	s.memory.Store64(signalValue, 1)
 	if s.aborted.Load() {
@@ -122,6 +124,10 @@ func (p *signalPool) abort(d *Domain) {
 		}
 	}
 }
+
+// Quieten spares a transfer its interrupt, unless waits with ctx are to park early. It is for a new
+// signal that should fire within microseconds, since a wait for it can only poll.
+func (s *Signal) Quieten(ctx context.Context) { s.quiet = ctx.Value(spinKey{}) == nil }
 
 // Retain adds a reference.
 func (s *Signal) Retain() { s.refs.Add(1) }

@@ -8,6 +8,8 @@ type traits struct {
 	noEOP               bool     // the firmware keeps no end-of-pipe buffer for AQL
 	alwaysAcquireSystem bool     // agent scope does not make a dispatch's inputs visible
 	invalidateCode      []uint32 // PM4 ACQUIRE_MEM over instruction, scalar and L2 caches
+	argsInVRAM          bool     // L2 holds no host memory
+	barFlushUnsafe      bool     // ROCclr knows no way to publish stores through the BAR (setKernelArgImpl)
 	pairedCUs           bool     // a CU mask selects whole workgroup processors
 
 	// Scratch.
@@ -23,6 +25,7 @@ type traits struct {
 	sdmaNoHDPFlush    bool
 	sdmaPollsEndEarly bool // so the host must do the waiting (BlitSdma::SubmitCommand)
 	sdma0Inbound      bool // a RAS erratum confines engine 0 to Inbound (DmaCopyOnEngine)
+	sdmaReversed      bool // engine 1 is the faster inbound, and engine 0 outbound (InitDma)
 	sdmaPitchBit      uint // where a sub-window's pitch starts; it ends with the word
 	sdmaMinSubmission int  // bytes
 
@@ -53,7 +56,13 @@ func gfx9() traits {
 
 func gfx906() traits {
 	t := gfx9()
-	t.sdmaPollsEndEarly = true
+	t.sdmaPollsEndEarly, t.barFlushUnsafe = true, true
+	return t
+}
+
+func gfx908() traits {
+	t := gfx906()
+	t.barFlushUnsafe = false
 	return t
 }
 
@@ -72,7 +81,8 @@ func gfx90a() traits {
 
 func gfx942() traits {
 	t := gfx90a()
-	t.noEOP, t.images, t.sdma0Inbound = true, nil, false
+	t.noEOP, t.images, t.argsInVRAM = true, nil, true
+	t.sdma0Inbound, t.sdmaReversed = false, true
 	return t
 }
 
@@ -94,7 +104,7 @@ func gfx103() traits {
 
 func gfx101() traits {
 	t := gfx103()
-	t.sdmaNoHDPFlush, t.vgprGranule = true, 8
+	t.sdmaNoHDPFlush, t.barFlushUnsafe, t.vgprGranule = true, true, 8
 	t.images = &gfx101Images
 	return t
 }
@@ -132,7 +142,8 @@ var targets = []struct {
 	processors []string
 }{
 	{gfx900, []string{"gfx900", "gfx902", "gfx904", "gfx90c"}},
-	{gfx906, []string{"gfx906", "gfx908"}},
+	{gfx906, []string{"gfx906"}},
+	{gfx908, []string{"gfx908"}},
 	{gfx90a, []string{"gfx90a"}},
 	{gfx942, []string{"gfx942"}},
 	{gfx950, []string{"gfx950"}},

@@ -48,7 +48,11 @@ func WithSpin(ctx context.Context, limit time.Duration) context.Context {
 
 func (s *Signal) spin(ctx context.Context) {
 	limit, given := ctx.Value(spinKey{}).(time.Duration)
-	if !given {
+	switch {
+	case given:
+	case s.quiet:
+		limit = maxPollInterval // a sleep takes that long
+	default:
 		limit = spinTime
 	}
 	for start, spun := time.Now(), time.Duration(0); spun < limit && ctx.Err() == nil && s.domain.Err() == nil; spun = time.Since(start) {
@@ -74,6 +78,10 @@ var sleepers = sync.Pool{New: func() any { return &sleeper{wake: make(chan struc
 func (s *Signal) park(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if s.quiet {
+		time.Sleep(maxPollInterval)
+		return nil
 	}
 	a := s.agent
 	z := sleepers.Get().(*sleeper)

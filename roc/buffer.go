@@ -73,7 +73,7 @@ func (d *Device) NewSignalBuffer() (*Buffer, error) {
 }
 
 func (d *Device) newBuffer(ctx context.Context, region hsa.Region, size, blockSize uint64) (*Buffer, error) {
-	if int(region) >= len(d.heaps) || region == hsa.Kernarg || size == 0 {
+	if region > hsa.HostControl || region == hsa.Kernarg || size == 0 {
 		return nil, fmt.Errorf("%w: no buffer has %d bytes in region %d", ErrOutOfRange, size, region)
 	}
 	for memory := new(reclaimer); ; {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/hsa/codeobj"
+	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/roc/internal/blit"
 )
 
@@ -51,8 +52,7 @@ func (v *VirtualGPU) builtinKernel(ctx context.Context, which builtinKernel) (*h
 	return b.kernels.Load()[which], nil
 }
 
-// loadBuiltins puts the code in host memory, as ROCr does with its own. Getting
-// it into VRAM would take the very copy that it provides.
+// loadBuiltins has the CPU store the code, since an engine's copy could be the very one that it provides.
 func (d *Device) loadBuiltins() error {
 	b := &d.builtins
 	b.mu.Lock()
@@ -60,31 +60,27 @@ func (d *Device) loadBuiltins() error {
 	if b.kernels.Load() != nil {
 		return nil
 	}
-	if err := d.agent.Enter(); err != nil {
-		return err
-	}
-	defer d.agent.Leave()
 	// They run in any mode, and are for the real processor even under an override.
 	objects, err := selectCode(blit.Bundle, codeobj.DeviceTarget(d.agent.Node().Target(), false, false))
 	if err != nil {
 		return err
 	}
 	object := objects[0]
-	block, err := d.agent.Allocate(hsa.HostControl, object.Size())
+	var executable *hsa.Executable
+	// The instruction prefetcher runs past the last instruction.
+	buffer, err := d.newConstants(object.Size()+granuleSize, func(addr kfd.Addr) (image []byte, err error) {
+		executable, image, err = d.agent.Link(object, addr)
+		return image, err
+	})
 	if err != nil {
 		return err
 	}
-	executable, image, err := d.agent.Link(object, block.Addr())
-	if err != nil {
-		return errors.Join(err, block.Free())
-	}
-	copy(block.Bytes(), image)
 	var kernels [len(builtinNames)]*hsa.Kernel
 	for which, name := range builtinNames {
 		for i := range object.Kernels {
 			if object.Kernels[i].Name == name {
 				if kernels[which], err = executable.Kernel(i); err != nil {
-					return errors.Join(err, block.Free())
+					return errors.Join(err, buffer.Free())
 				}
 			}
 		}

@@ -6,18 +6,11 @@ import (
 	"sync"
 
 	"github.com/rocgo/rocgo/hsa"
-	"github.com/rocgo/rocgo/hsa/codeobj"
 	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/roc/timeline"
 )
 
 const (
-	argChunks    = 8
-	argChunkSize = 2 * codeobj.MaxArgSize
-	// argAlign is also left free at the end of a chunk, since a scalar load may
-	// read past the last argument.
-	argAlign = 64
-
 	// maxGroup is the most kernels that are sure to start side by side.
 	maxGroup = 64
 	// stepsOfGroup is the packets that can come before a group's kernels: the barriers for
@@ -32,21 +25,16 @@ type computeRing struct {
 	pool   *ringPool
 	config QueueConfig
 	queue  *hsa.ComputeQueue
-	args   *hsa.Block
 	users  int // guarded by ringPool.mu
 	// gridSync is what the barriers of a cooperative ring work on, and else nil.
 	gridSync *hsa.Block
 
-	mu sync.Mutex
-	// Arguments fill one chunk after the other. The read index does not show
-	// that a kernel is done with its own, so a full chunk gets a signal.
-	chunk     int
-	chunkUsed uint32
-	chunkDone [argChunks]*hsa.Signal
-	// The platform's and the device's counts at the ring's last dispatch.
-	transfers, codeLoads uint64
-	scratch              scratchUse
-	launches             *[hsa.ComputeRingPackets]launch // by slot
+	mu   sync.Mutex
+	args ringArgs
+	// The counts of foreign writes and of loaded code at the ring's last dispatch.
+	foreignWrites, codeLoads uint64
+	scratch                  scratchUse
+	launches                 *[hsa.ComputeRingPackets]launch // by slot
 }
 
 func newComputeRing(pool *ringPool, config QueueConfig) (*computeRing, error) {
@@ -58,11 +46,12 @@ func newComputeRing(pool *ringPool, config QueueConfig) (*computeRing, error) {
 	}
 	signal.Release()
 	r := &computeRing{device: d, pool: pool, config: config, launches: new([hsa.ComputeRingPackets]launch)}
-	if r.args, err = d.agent.Allocate(hsa.Kernarg, argChunks*argChunkSize); err != nil {
+	r.args.reused = true // the memory may have been another ring's
+	if r.args.space, err = d.agent.NewArgSpace(argChunks * argChunkSize); err != nil {
 		return nil, err
 	}
 	if r.queue, err = d.agent.NewComputeQueue(config.Priority); err != nil {
-		return nil, errors.Join(err, r.args.Free())
+		return nil, errors.Join(err, r.args.space.Free())
 	}
 	if r.queue.SaveAreaTooSmall() {
 		d.warn("this kernel insists on too small a wave save area, so preempting a busy GPU may hang it; Linux 6.18.4 has the fix")
@@ -82,12 +71,10 @@ func newComputeRing(pool *ringPool, config QueueConfig) (*computeRing, error) {
 // close leaves what the driver refuses to [hsa.System.Tidy].
 func (r *computeRing) close() {
 	_ = r.queue.Close()
-	for _, s := range append(r.chunkDone[:], r.scratch.done) {
-		if s != nil {
-			s.Release()
-		}
+	if r.scratch.done != nil {
+		r.scratch.done.Release()
 	}
-	_ = r.args.Free()
+	r.args.free()
 	_ = r.gridSync.Free()
 }
 
@@ -98,43 +85,42 @@ func (r *computeRing) unlock() {
 	r.mu.Unlock()
 }
 
-// reserve checks d and gets all that it needs. It returns the space for its arguments, or
+// reserve checks d, gets all that it needs and stores its arguments. It returns their address, or
 // [timeline.ErrBusy].
-func (r *computeRing) reserve(d *hsa.Dispatch) (kfd.Mapped, error) {
+func (r *computeRing) reserve(d *Dispatch) (kfd.Addr, error) {
 	kernel := d.Kernel()
 	if kernel.Agent() != r.device.agent {
-		return nil, fmt.Errorf("kernel %q: %w", kernel.Info().Name, ErrOtherDevice)
+		return 0, fmt.Errorf("kernel %q: %w", kernel.Info().Name, ErrOtherDevice)
 	}
 	if err := kernel.Err(); err != nil {
-		return nil, err
+		return 0, err
 	}
 	if !r.queue.HasRoom() {
-		return nil, timeline.ErrBusy
+		return 0, timeline.ErrBusy
 	}
-	size, align := uint32(len(d.Args())), argAlignOf(d)
-	start := (r.chunkUsed + align - 1) &^ (align - 1)
-	if start+size+argAlign > argChunkSize {
-		if err := r.nextChunk(); err != nil {
-			return nil, err
-		}
-		start = 0
+	if d.Resident != 0 {
+		return d.Resident, r.queue.ReserveScratch(d.Dispatch)
 	}
-	r.chunkUsed = start + size
-	if err := r.queue.ReserveScratch(d); err != nil {
-		return nil, err
+	offset, err := r.reserveArgs(d.Dispatch)
+	if err != nil {
+		return 0, err
 	}
-	return r.args.Bytes()[r.chunk*argChunkSize+int(start):], r.queue.ReserveHostcalls(d)
+	if err := r.queue.ReserveScratch(d.Dispatch); err != nil {
+		return 0, err
+	}
+	if err := r.queue.ReserveHostcalls(d.Dispatch); err != nil {
+		return 0, err
+	}
+	return r.args.space.Put(offset, d.Dispatch, r.queue), nil
 }
-
-func argAlignOf(d *hsa.Dispatch) uint32 { return max(d.Kernel().Info().ArgAlign, argAlign) }
 
 // reserveGroup prepares for the first few dispatches that run side by side, so that no barrier
 // and no wait for room comes between them. It returns their number, and the one that must go
 // first: scratch can be replaced only while none of them runs.
 func (r *computeRing) reserveGroup(dispatches []Dispatch) (count, first int, err error) {
-	bytes := uint32(argAlign)
+	bytes := uint32(0)
 	for i, d := range dispatches[:min(len(dispatches), maxGroup)] {
-		more := uint32(len(d.Args())) + argAlignOf(d.Dispatch)
+		more := argSize(d.Dispatch) + argAlignOf(d.Dispatch)
 		if i > 0 && (!d.Beside || bytes+more > argChunkSize) {
 			break
 		}
@@ -149,31 +135,16 @@ func (r *computeRing) reserveGroup(dispatches []Dispatch) (count, first int, err
 	if !r.queue.HasRoomFor(count + stepsOfGroup) {
 		return 0, 0, timeline.ErrBusy
 	}
-	if r.chunkUsed+bytes > argChunkSize {
+	if r.args.used+bytes > argChunkSize {
 		err = r.nextChunk()
 	}
 	return count, first, err
 }
 
-func (r *computeRing) nextChunk() error {
-	if r.chunkDone[r.chunk] == nil {
-		done, err := r.device.agent.NewSignal()
-		if err != nil {
-			return err
-		}
-		r.queue.Barrier(nil, hsa.ScopeNone, done)
-		r.chunkDone[r.chunk], r.chunkUsed = done, argChunkSize
-	}
-	next := (r.chunk + 1) % argChunks
-	if done := r.chunkDone[next]; done != nil {
-		if !done.Fired() {
-			return timeline.ErrBusy
-		}
-		done.Release()
-		r.chunkDone[next] = nil
-	}
-	r.chunk, r.chunkUsed = next, 0
-	return nil
+// fencedBy is told of the signal of each barrier that follows whole launches.
+func (r *computeRing) fencedBy(signal *hsa.Signal) {
+	r.scratch.fencedBy(signal)
+	r.args.fencedBy(signal)
 }
 
 // refresh adds what the caches need before the next kernel, and returns that one's acquire. stale
@@ -183,8 +154,8 @@ func (r *computeRing) refresh(stale bool) hsa.Scope {
 		r.queue.InvalidateCode()
 		r.codeLoads, stale = loads, true
 	}
-	if transfers := r.device.platform.transfers.Load(); transfers != r.transfers {
-		r.transfers, stale = transfers, true
+	if writes := r.device.foreignWrites.Load() + r.device.platform.foreignWrites.Load(); writes != r.foreignWrites {
+		r.foreignWrites, stale = writes, true
 	}
 	if stale {
 		return hsa.ScopeSystem
@@ -192,13 +163,17 @@ func (r *computeRing) refresh(stale bool) hsa.Scope {
 	return hsa.ScopeAgent
 }
 
-func (r *computeRing) dispatch(d Dispatch, args kfd.Mapped, acquire hsa.Scope, command timeline.Ref) {
+func (r *computeRing) dispatch(d *Dispatch, args kfd.Addr, acquire hsa.Scope, command timeline.Ref) {
 	index := r.queue.Written()
 	r.launches[index%hsa.ComputeRingPackets] = launch{index, d.Kernel(), command}
-	if d.Beside {
+	switch {
+	case r.args.reused:
+		r.args.reused = false
+		r.queue.DispatchAt(d.Dispatch, args, hsa.ScopeSystem)
+	case d.Beside:
 		r.queue.DispatchBeside(d.Dispatch, args)
-	} else {
-		r.queue.Dispatch(d.Dispatch, args, acquire)
+	default:
+		r.queue.DispatchAt(d.Dispatch, args, acquire)
 	}
 	r.scratch.unfenced = r.scratch.unfenced || d.ScratchSize() > 0
 }

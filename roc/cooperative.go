@@ -61,11 +61,11 @@ func (v *VirtualGPU) addCooperative(start, grid *hsa.Dispatch) error {
 	if err := r.queue.ReserveAllScratch(grid); err != nil {
 		return err
 	}
-	startArgs, err := r.reserve(start)
+	startArgs, err := r.reserve(&Dispatch{Dispatch: start})
 	if err != nil {
 		return err
 	}
-	gridArgs, err := r.reserve(grid)
+	gridArgs, err := r.reserve(&Dispatch{Dispatch: grid})
 	if err != nil {
 		return err
 	}
@@ -74,11 +74,11 @@ func (v *VirtualGPU) addCooperative(start, grid *hsa.Dispatch) error {
 		return err
 	}
 	v.timeline.Submitting(r.queue.Position())
-	r.dispatch(Dispatch{Dispatch: start}, startArgs, r.refresh(true), v.timeline.Ref())
-	r.dispatch(Dispatch{Dispatch: grid}, gridArgs, hsa.ScopeAgent, v.timeline.Ref())
+	r.dispatch(&Dispatch{Dispatch: start}, startArgs, r.refresh(true), v.timeline.Ref())
+	r.dispatch(&Dispatch{Dispatch: grid}, gridArgs, hsa.ScopeAgent, v.timeline.Ref())
 	r.queue.Barrier(nil, hsa.ScopeSystem, done)
-	r.scratch.fencedBy(done)
-	v.timeline.AddTransfer(cooperativeEngine, done)
+	r.fencedBy(done)
+	v.timeline.AddTransfer(cooperativeEngine, done, false)
 	return nil
 }
 

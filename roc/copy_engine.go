@@ -21,7 +21,8 @@ var ErrMustWait = errors.New("the host must wait for the transfer's turn")
 
 // copyEngine is one SDMA queue, made on first use.
 type copyEngine struct {
-	id timeline.Engine
+	id      timeline.Engine
+	mayWait bool // it takes transfers that must wait
 
 	mu      sync.Mutex
 	queue   *hsa.CopyQueue
@@ -43,7 +44,7 @@ func (e *copyEngine) open(m *domain, direction hsa.Direction, insist bool) error
 	isFirst := e.err == nil
 	e.queue, e.err = m.device.agent.NewCopyQueue(direction)
 	e.refused = time.Now()
-	if e.err != nil && isFirst && e != &m.waiting { // an integrated GPU has only two
+	if e.err != nil && isFirst && (e == &m.upload || e == &m.download) { // the others are optional
 		m.device.warn("no SDMA queue", slog.Any("cause", e.err))
 	}
 	return e.err
@@ -85,6 +86,23 @@ func (m *domain) openEngine(direction hsa.Direction, insist bool) (*copyEngine, 
 		return &m.upload, nil
 	}
 	return &m.download, err
+}
+
+// linkEngine returns the one for the xGMI link to a peer, unless there is none or another virtual GPU's wait holds it up.
+func (m *domain) linkEngine(v *VirtualGPU, peer *Device) *copyEngine {
+	if peer == nil || !m.device.agent.HasEnginesFor(peer.agent) {
+		return nil
+	}
+	e := &m.links()[peer.index]
+	if e.open(m, hsa.OverXGMI, false) != nil {
+		return nil
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.isFreeFor(v) {
+		return nil
+	}
+	return e
 }
 
 // hasWaitingEngine opens that one last, so that it never takes the queue that downloads need.

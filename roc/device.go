@@ -19,7 +19,7 @@ type Device struct {
 	index    int
 	agent    *hsa.Agent
 
-	heaps      [hsa.HostControl + 1]heap // by region
+	heaps      [hsa.HostCached + 1]heap // by region
 	kernelHeap kernelHeap
 	builtins   builtins
 	utility    timeline.Group // the runtime's own timelines
@@ -31,7 +31,9 @@ type Device struct {
 	// empty the instruction caches.
 	codeLoads atomic.Uint64
 
-	sharing atomic.Bool // see noteSharing
+	foreignWrites atomic.Uint64 // see noteWrite
+	sharing       atomic.Bool   // see noteSharing
+	snapshotBytes atomic.Int64
 
 	mu        sync.Mutex
 	timelines map[*timeline.Timeline]struct{} // until they are closed and complete
@@ -45,7 +47,7 @@ func newDevice(p *Platform, index int, agent *hsa.Agent) *Device {
 	d.groups = make(map[*timeline.Group]struct{})
 	for region := range d.heaps {
 		d.heaps[region] = heap{agent: agent, region: hsa.Region(region), tracker: p.tracker, cache: blockCache{limit: uint64(p.config.CacheSize)}}
-		if p.tracker != nil && hsa.Region(region) != hsa.HostControl {
+		if p.tracker != nil && hsa.Region(region) < hsa.HostControl {
 			d.heaps[region].gap = p.tracker.Gap()
 		}
 	}

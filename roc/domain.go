@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/roc/timeline"
@@ -17,12 +18,23 @@ type domain struct {
 	device                    *Device
 	rings                     ringPool
 	upload, download, waiting copyEngine
+	links                     func() []copyEngine // by the peer's index
+	// reachesAllHostMemory is for when there are queues, since it cannot change then.
+	reachesAllHostMemory func() (bool, error)
 }
 
 func newDomain(d *Device) *domain {
 	m := &domain{Domain: d.agent.Domain(), device: d}
 	m.rings = ringPool{domain: m, keep: 1}
 	m.upload.id, m.download.id, m.waiting.id = 1, 2, 3
+	m.reachesAllHostMemory = sync.OnceValues(d.agent.ReachesAllHostMemory)
+	m.links = sync.OnceValue(func() []copyEngine {
+		links := make([]copyEngine, len(d.platform.devices))
+		for i := range links {
+			links[i].id, links[i].mayWait = cooperativeEngine+1+timeline.Engine(i), d.agent.CopiesCanWait()
+		}
+		return links
+	})
 	return m
 }
 
@@ -31,6 +43,9 @@ func (m *domain) release() {
 	m.rings.closeAll()
 	for _, e := range []*copyEngine{&m.upload, &m.download, &m.waiting} {
 		e.close()
+	}
+	for i := range m.links() {
+		m.links()[i].close()
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 // hardware is a virtual GPU as its timeline sees it.
 type hardware VirtualGPU
 
-func (h *hardware) Barrier(after []timeline.Signal, urgent bool) (timeline.Signal, error) {
+func (h *hardware) Barrier(after []timeline.Signal, fences timeline.Fences, urgent bool) (timeline.Signal, error) {
 	v := (*VirtualGPU)(h)
 	if v.device.Err() != nil {
 		return nil, timeline.ErrBusy // until the timeline is halted
@@ -30,9 +30,16 @@ func (h *hardware) Barrier(after []timeline.Signal, urgent bool) (timeline.Signa
 		return nil, err
 	}
 	var signals signalList
-	r.queue.Barrier(signals.of(after), hsa.ScopeSystem, done)
-	r.scratch.fencedBy(done)
+	r.queue.Fence(signals.of(after), systemIf(fences.Acquire), systemIf(fences.Release), done)
+	r.fencedBy(done)
 	return done, nil
+}
+
+func systemIf(needed bool) hsa.Scope {
+	if needed {
+		return hsa.ScopeSystem
+	}
+	return hsa.ScopeNone
 }
 
 // reservedSignal is for a wait, which must not fail for lack of memory.
@@ -44,9 +51,9 @@ func (d *Device) reservedSignal() (*hsa.Signal, error) {
 	return nil, timeline.ErrBusy
 }
 
-func (h *hardware) SawComplete(engine timeline.Engine) {
-	if engine != timeline.Compute || h.device.sharing.Load() {
-		h.device.platform.transfers.Add(1)
+func (h *hardware) SawComplete(stale bool) {
+	if stale || h.device.sharing.Load() {
+		h.device.noteWrite()
 	}
 }
 

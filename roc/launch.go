@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/rocgo/rocgo/hsa"
+	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/roc/timeline"
 )
 
@@ -12,6 +13,8 @@ type Dispatch struct {
 	*hsa.Dispatch
 	// Beside lets it run side by side with the one before it. The next without Beside waits for both.
 	Beside bool
+	// Resident is where [Device.StoreArgs] has put its arguments, or 0.
+	Resident kfd.Addr
 }
 
 // Launch runs kernels in order, and rings the doorbell once for all that fit in the ring. The
@@ -52,11 +55,11 @@ func (v *VirtualGPU) addDispatches(dispatches []Dispatch) (added int, err error)
 				break
 			}
 			start, leader, end = added, added+leader, added+end
-			d.Dispatch = dispatches[leader].Dispatch
+			d.Dispatch, d.Resident = dispatches[leader].Dispatch, dispatches[leader].Resident
 		} else if added == leader {
-			d.Dispatch = dispatches[start].Dispatch
+			d.Dispatch, d.Resident = dispatches[start].Dispatch, dispatches[start].Resident
 		}
-		args, failure := r.reserve(d.Dispatch)
+		args, failure := r.reserve(&d)
 		if failure != nil {
 			err = failure
 			break
@@ -65,7 +68,7 @@ func (v *VirtualGPU) addDispatches(dispatches []Dispatch) (added int, err error)
 		if added == 0 {
 			acquire = v.beginKernels(after, d.Beside)
 		}
-		r.dispatch(d, args, acquire, command)
+		r.dispatch(&d, args, acquire, command)
 	}
 	r.unlock()
 	return added, err

@@ -183,7 +183,7 @@ func (v *VirtualGPU) Unmap(ctx context.Context, m *Mapping) error {
 			return err
 		}
 	}
-	v.device.platform.transfers.Add(1) // the CPU's stores passed every L2 by
+	v.device.platform.NoteForeignWrites() // the CPU's stores passed every L2 by
 	return nil
 }
 

@@ -124,7 +124,10 @@ func (m *Memory) isCoherentHost() bool { return m.region.IsHost() && !m.exposed.
 
 // noteSharing says that the device has mapped a peer's VRAM, which its kernels can
 // then write behind that one's L2.
-func (d *Device) noteSharing() { d.sharing.Store(true) }
+func (d *Device) noteSharing() {
+	d.sharing.Store(true)
+	d.platform.shared.Store(true)
+}
 
 // ReachableFrom reports whether a device can use the memory directly.
 func (m *Memory) ReachableFrom(d *Device) bool {

@@ -64,10 +64,9 @@ type Platform struct {
 	tracker kfd.Tracker   // mostly nil
 	streams atomic.Uint64 // the last number given to a timeline
 
-	// transfers counts the SDMA transfers that the host has seen complete. No
-	// packet orders a later kernel after those, so it has to notice by this that
-	// its L2 may be stale.
-	transfers atomic.Uint64
+	// foreignWrites stands in for those of all devices, once they share memory.
+	foreignWrites atomic.Uint64
+	shared        atomic.Bool
 	// exposed counts the memories that GPUs cache and that others write unseen: the CPU, or
 	// whoever has exported them. While there is one, each launch acquires at system scope.
 	exposed atomic.Int32
@@ -153,4 +152,4 @@ func (p *Platform) Close() error {
 }
 
 // NoteForeignWrites says that the host has learnt of another process's work, whose results later kernels may read.
-func (p *Platform) NoteForeignWrites() { p.transfers.Add(1) }
+func (p *Platform) NoteForeignWrites() { p.foreignWrites.Add(1) }

@@ -57,15 +57,18 @@ func moveRect(dst, src []byte, r hsa.Rect) {
 	if r.IsEmpty() {
 		return
 	}
-	if r = r.Flatten(); !r.IsLine() {
-		dstSize, _ := r.Footprint(r.Dst)
-		srcSize, _ := r.Footprint(r.Src)
-		if rangesOverlap(kfd.Mapped(dst).Addr(), kfd.Mapped(src).Addr(), dstSize, srcSize) {
-			buffer, inward, outward := packed(r)
-			moveRect(buffer, src, inward)
-			moveRect(dst, buffer, outward)
-			return
-		}
+	r = r.Flatten()
+	if r.IsLine() {
+		copyInParallel(dst[:r.Width], src[:r.Width])
+		return
+	}
+	dstSize, _ := r.Footprint(r.Dst)
+	srcSize, _ := r.Footprint(r.Src)
+	if rangesOverlap(kfd.Mapped(dst).Addr(), kfd.Mapped(src).Addr(), dstSize, srcSize) {
+		buffer, inward, outward := packed(r)
+		moveRect(buffer, src, inward)
+		moveRect(dst, buffer, outward)
+		return
 	}
 	for z := range r.Depth {
 		for y := range r.Height {

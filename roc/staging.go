@@ -13,7 +13,7 @@ import (
 // through pinned slots instead, and the CPU fills or empties one slot while the
 // GPU works on the others.
 const (
-	slotSize  = maxCarvedSize
+	slotSize  = maxCarvedSize // for one CPU
 	slotCount = 4
 	// relaySize is the step of a copy that has to pass through the host.
 	relaySize = slotSize * slotCount
@@ -68,15 +68,22 @@ func (v *VirtualGPU) CopyOnHost(ctx context.Context, dst, src []byte, shape *hsa
 	return v.move(dst, src, rect)
 }
 
-// move is a copy by the CPU, during which the platform stays mapped and the timeline is unlocked.
+// move is a copy by the CPU.
 func (v *VirtualGPU) move(dst, src []byte, rect hsa.Rect) error {
+	return v.whileMapped(func() error {
+		moveRect(dst, src, rect)
+		return nil
+	})
+}
+
+// whileMapped keeps the platform's memory in place for the CPU's work, and unlocks the timeline.
+func (v *VirtualGPU) whileMapped(work func() error) error {
 	return v.timeline.Unlocked(func() error {
 		if err := v.device.agent.Enter(); err != nil {
 			return err
 		}
 		defer v.device.agent.Leave()
-		moveRect(dst, src, rect)
-		return nil
+		return work()
 	})
 }
 
@@ -86,6 +93,11 @@ func (v *VirtualGPU) stage(ctx context.Context, c hostCopy) error {
 		return v.CopyOnHost(ctx, c.span.Bytes(), c.host, &c.rect)
 	case c.span.isHost():
 		return v.CopyOnHost(ctx, c.host, c.span.Bytes(), &c.rect)
+	case c.upload && v.device.takesDirectly(c.span, c.rect):
+		if err := v.Drain(ctx); err != nil {
+			return err
+		}
+		return v.storeDirectly(c.span, c.host[:c.rect.Width])
 	case memory.ReachableFrom(v.device):
 		return v.pipeline(ctx, c)
 	default:
@@ -128,9 +140,11 @@ func slotPitch(r hsa.Rect) hsa.Pitch {
 // whole slices.
 func (v *VirtualGPU) pump(ctx context.Context, slots *[slotCount]slot, c hostCopy) error {
 	r := c.rect
-	step := hsa.Rect{Width: min(r.Width, slotSize)}
-	step.Height = min(r.Height, slotSize/slotPitch(step).Row)
-	step.Depth = min(r.Depth, slotSize/slotPitch(step).Slice)
+	// Several CPUs need larger slots, which are worth it if there are still many pieces.
+	const leastPieces = 16
+	step := hsa.Rect{Width: min(r.Width, max(slotSize, uint64(copiers(int(r.Width/leastPieces)))*minCopierShare))}
+	step.Height = min(r.Height, max(slotSize/slotPitch(step).Row, 1))
+	step.Depth = min(r.Depth, max(slotSize/slotPitch(step).Slice, 1))
 	across, down := ceilDiv(r.Width, step.Width), ceilDiv(r.Height, step.Height)
 	pieces := across * down * ceilDiv(r.Depth, step.Depth)
 	for i := range pieces + slotCount {
@@ -182,6 +196,7 @@ func (s *slot) start(ctx context.Context, v *VirtualGPU, c hostCopy) error {
 	} else {
 		s.host, s.rect = c.host, outward
 	}
+	t.awaited = true
 	err := v.transfer(ctx, t)
 	if errors.Is(err, ErrMustWait) {
 		if err = v.Drain(ctx); err == nil {

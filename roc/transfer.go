@@ -18,6 +18,10 @@ const (
 	// maxSDMADeviceCopy is the largest copy or fill within VRAM that is not worth
 	// a compute queue of its own. Kernels reach far more of VRAM's bandwidth.
 	maxSDMADeviceCopy = 1 << 20
+	// maxQuietCopy ends while its waiter still spins, and so needs no interrupt.
+	maxQuietCopy = 256 << 10
+	// maxKernelPeerCopy is ROCclr's limit. Beyond it an engine fills the link, and leaves the compute units free.
+	maxKernelPeerCopy = 1 << 20
 )
 
 // transfer is a copy, or a fill if src has no memory.
@@ -26,6 +30,7 @@ type transfer struct {
 	rect     hsa.Rect
 	pattern  Pattern
 	bySDMA   bool // if the device has a choice
+	awaited  bool // the caller is about to wait for it
 }
 
 func (t transfer) isFill() bool { return t.src.memory == nil }
@@ -38,6 +43,16 @@ func (t transfer) direction(d *Device) hsa.Direction {
 		return hsa.Inbound
 	}
 	return hsa.Outbound
+}
+
+// peer returns the other device whose VRAM a copy uses, or nil.
+func (t transfer) peer(d *Device) *Device {
+	for _, s := range [...]Span{t.dst, t.src} {
+		if !t.isFill() && !s.isHost() && s.memory.device != d {
+			return s.memory.device
+		}
+	}
+	return nil
 }
 
 func (t transfer) size() uint64 { return t.rect.Width * t.rect.Height * t.rect.Depth }
@@ -58,6 +73,9 @@ func (v *VirtualGPU) chooseEngine(t transfer) (*copyEngine, error) {
 	if !possible || choice == EngineKernel || choice == EngineAuto && !t.bySDMA && v.prefersKernel(t) {
 		return nil, nil
 	}
+	if link := d.domain.Load().linkEngine(v, t.peer(d)); link != nil {
+		return link, nil
+	}
 	engine, err := d.domain.Load().openEngine(t.direction(d), choice == EngineSDMA)
 	switch {
 	case err == nil:
@@ -71,6 +89,9 @@ func (v *VirtualGPU) chooseEngine(t transfer) (*copyEngine, error) {
 func (v *VirtualGPU) prefersKernel(t transfer) bool {
 	if t.touchesHost() {
 		return v.timeline.AfterKernel() && t.size() <= maxKernelHostCopy
+	}
+	if t.peer(v.device) != nil && t.size() > maxKernelPeerCopy {
+		return false
 	}
 	return v.ring != nil || t.size() > maxSDMADeviceCopy
 }
@@ -102,6 +123,8 @@ func (v *VirtualGPU) copy(ctx context.Context, dst, src Span, shape *hsa.Rect, b
 		return err
 	case v.device.CopyNeedsHost(dst, src, shape):
 		return v.relay(ctx, dst, src, rect.Flatten())
+	case src.isHost() && !bySDMA && v.device.takesDirectly(dst, rect.Flatten()) && v.timeline.IsIdle():
+		return v.storeDirectly(dst, src.Bytes()[:rect.Flatten().Width])
 	}
 	return v.transfer(ctx, transfer{dst: dst, src: src, rect: rect.Flatten(), bySDMA: bySDMA})
 }
@@ -137,24 +160,24 @@ func (v *VirtualGPU) transfer(ctx context.Context, t transfer) error {
 	case engine == nil:
 		return v.launchTransfer(ctx, t)
 	case !t.isLinear():
-		return v.retry(ctx, func() error { return v.addTransfer(engine, t) })
+		return v.retry(ctx, func() error { return v.addTransfer(ctx, engine, t) })
 	}
 	most := engine.queue.MaxSize()
 	for done := uint64(0); done < t.rect.Width; done += most {
 		piece := t
 		piece.dst.addr, piece.src.addr = t.dst.addr+kfd.Addr(done), t.src.addr+kfd.Addr(done)
 		piece.rect.Width = min(t.rect.Width-done, most)
-		if err := v.retry(ctx, func() error { return v.addTransfer(engine, piece) }); err != nil {
+		if err := v.retry(ctx, func() error { return v.addTransfer(ctx, engine, piece) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (v *VirtualGPU) addTransfer(engine *copyEngine, t transfer) error {
+func (v *VirtualGPU) addTransfer(ctx context.Context, engine *copyEngine, t transfer) error {
 	after, err := v.timeline.Before(engine.id)
 	waits := len(after) > 0
-	if waits {
+	if waits && !engine.mayWait {
 		domain := v.device.domain.Load()
 		if !domain.hasWaitingEngine() {
 			return ErrMustWait
@@ -177,6 +200,9 @@ func (v *VirtualGPU) addTransfer(engine *copyEngine, t transfer) error {
 	if err != nil {
 		return err
 	}
+	if t.awaited && !waits && t.size() <= maxQuietCopy {
+		done.Quieten(ctx)
+	}
 	v.timeline.Submitting(engine.queue.Position())
 	var list signalList
 	switch signals := list.of(after); {
@@ -190,6 +216,6 @@ func (v *VirtualGPU) addTransfer(engine *copyEngine, t transfer) error {
 	if waits {
 		engine.lendUntil(v, done)
 	}
-	v.timeline.AddTransfer(engine.id, done)
+	v.timeline.AddTransfer(engine.id, done, !t.dst.isHost()) // see Platform.exposed for cached host memory
 	return nil
 }

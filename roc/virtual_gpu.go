@@ -153,7 +153,11 @@ func (v *VirtualGPU) MarkStale() { v.stale = true }
 
 // A Stamp receives the GPU's time at a mark. Read it once the mark's command has
 // completed.
-type Stamp struct{ Time hsa.Timestamp }
+type Stamp struct {
+	Time hsa.Timestamp
+	// Light asks for [timeline.Timeline.MarkLightly].
+	Light bool
+}
 
 // Record is for the timeline.
 func (s *Stamp) Record(fired timeline.Signal) { s.Time = fired.(*hsa.Signal).Timestamp() }
@@ -161,6 +165,9 @@ func (s *Stamp) Record(fired timeline.Signal) { s.Time = fired.(*hsa.Signal).Tim
 // Mark makes the kernels so far end in a signal, so that a wait for them does not also wait
 // for later commands. Unless stamp is nil, it takes the time.
 func (v *VirtualGPU) Mark(ctx context.Context, stamp *Stamp) error {
+	if stamp != nil && stamp.Light {
+		return v.retry(ctx, func() error { return v.timeline.MarkLightly(stamp) })
+	}
 	var recorder timeline.Recorder
 	if stamp != nil {
 		recorder = stamp

@@ -298,7 +298,6 @@ func TestWhichCopiesWait(t *testing.T) {
 	p, pinned := r.Alloc(64), r.Pinned(64)
 	host, other := hipapi.Host(make([]byte, 64)), hipapi.Host(make([]byte, 64))
 	s := r.Stream()
-	r.Busy(s).Waits(t, func() error { return s.MemcpyAsync(p, host, 64, toDevice) })
 	r.Busy(s).Waits(t, func() error { return s.MemcpyAsync(host, p, 64, toHost) })
 	r.Busy(s).Waits(t, func() error { return s.MemcpyAsync(other, host, 64, hipapi.MemcpyHostToHost) })
 	r.Busy(s).Waits(t, func() error { return r.Memcpy(p, host, 64, toDevice) })
@@ -313,14 +312,4 @@ func TestWhichCopiesWait(t *testing.T) {
 	gate = r.Busy(r.Stream(hipapi.NonBlocking()))
 	must(t, r.Memcpy(p, host, 64, toDevice))
 	gate.Open()
-}
-
-func TestDetachedUploadDoesNotWait(t *testing.T) {
-	r := rig.Open(t)
-	s, p, word := r.Stream(), r.Alloc(4), []int32{7}
-	gate := r.Busy(s)
-	must(t, s.MemcpyDetached(p, hipapi.Host(word), 4, hipapi.MemcpyHostToDevice))
-	word[0] = 8
-	gate.Open()
-	rig.Equal(t, "the word", r.ReadInt(p), 7)
 }

@@ -83,7 +83,7 @@ func TestCountsPerOperation(t *testing.T) {
 			{"record", launch, record, 0, traffic{packets: 1, doorbells: 1}},
 			{"wait", func() error { return errors.Join(launch(), record()) }, func() error { return other.WaitEvent(event) }, 0, traffic{}},
 			{"synchronise", launch, func() error { return s.Synchronize(ctx) }, 0, traffic{packets: 1, doorbells: 1}},
-			{"upload", nothing, func() error { return r.Memcpy(p, host, 4*kib, hipapi.MemcpyDefault) }, 0, traffic{transfers: 1, doorbells: 1}},
+			{"upload", nothing, func() error { return r.Memcpy(p, host, 4*kib, hipapi.MemcpyDefault) }, 0, traffic{}},
 			{"download", nothing, func() error { return r.Memcpy(host, p, 4*kib, hipapi.MemcpyDefault) }, 0, traffic{transfers: 1, doorbells: 1}},
 		} {
 			t.Run(target+"/"+c.name, func(t *testing.T) {
@@ -108,7 +108,7 @@ func TestCountsOfStartAndLoad(t *testing.T) {
 	r := rig.OpenSim(t, "gfx942?lag=0&kfd=1.17")
 	m, nothing := &meter{Rig: r}, func() error { return nil }
 	start := m.of(t, nothing, func() error { return r.Memcpy(r.Alloc(4), hipapi.Host(make([]byte, 4)), 4, hipapi.MemcpyDefault) })
-	rig.Equal(t, "the traffic up to the first copy", start, traffic{ioctls: 29, transfers: 1, doorbells: 1})
+	rig.Equal(t, "the traffic up to the first copy", start, traffic{ioctls: 22})
 
 	load := func() error {
 		module := value(r.LoadModule(rig.Kernels))

@@ -13,11 +13,13 @@ import (
 	"strings"
 
 	"github.com/rocgo/rocgo/hipapi"
+	"github.com/rocgo/rocgo/internal/debian"
 	"github.com/rocgo/rocgo/internal/gpucc"
+	"github.com/rocgo/rocgo/internal/hiplib"
 	"github.com/rocgo/rocgo/kfd/sim"
 )
 
-const soname = "libamdhip64.so.6"
+var soname = hiplib.Name(7)
 
 // A bench is a device and the programs that have been built for it.
 type bench struct {
@@ -36,7 +38,9 @@ type side struct {
 	name        string
 	program     string
 	environment []string
-	// shipped is the file that a user has to have, or for AMD's the directory.
+	// loader starts the program, if this machine's C library may be too old for the runtime.
+	loader []string
+	// shipped is the file that a user has to have, or the directory of which the worker loads some.
 	shipped string
 }
 
@@ -56,7 +60,7 @@ func (b *bench) describeDevice() error {
 }
 
 func (b *bench) buildGo(ctx context.Context) error {
-	b.goAPI = side{"the Go API", b.path("goworker"), []string{"ROCGO_DRIVER=" + b.driver}, b.path("saxpy")}
+	b.goAPI = side{name: "the Go API", program: b.path("goworker"), environment: []string{"ROCGO_DRIVER=" + b.driver}, shipped: b.path("saxpy")}
 	return errors.Join(
 		b.command(ctx, "CGO_ENABLED=0", "go", "build", "-o", b.goAPI.program, "./cmd/hipbench/internal/goworker"),
 		b.buildSaxpy(ctx))
@@ -75,24 +79,37 @@ func (b *bench) buildSaxpy(ctx context.Context) error {
 	return b.command(ctx, "CGO_ENABLED=0", "go", "build", "-ldflags=-s", "-o", b.goAPI.shipped, b.path("main.go"))
 }
 
+// findAMD takes Debian's HIP 7 unless the user has named another.
+func (b *bench) findAMD(ctx context.Context) (dir string, loader []string, err error) {
+	if b.options.amd != "" {
+		dir, err = filepath.Abs(filepath.Join(b.options.amd, "lib"))
+		if _, missing := os.Stat(filepath.Join(dir, soname)); missing != nil {
+			err = fmt.Errorf("AMD's HIP: %w; leave -amd out to fetch Debian's", missing)
+		}
+		return dir, nil, err
+	}
+	cache, err := debian.UserCache(os.Stderr)
+	if err != nil {
+		return "", nil, err
+	}
+	root, err := cache.Root(ctx, debian.RocBLAS)
+	dir = filepath.Join(root, "usr/lib/x86_64-linux-gnu")
+	return dir, []string{filepath.Join(dir, "ld-linux-x86-64.so.2")}, err
+}
+
 // buildC makes one worker, to which LD_LIBRARY_PATH gives either library.
 func (b *bench) buildC(ctx context.Context) error {
-	amdDir, err := filepath.Abs(filepath.Join(b.options.amd, "lib"))
-	if err == nil {
-		_, err = os.Stat(filepath.Join(amdDir, soname))
-	}
+	amdDir, loader, err := b.findAMD(ctx)
 	if err != nil {
-		return fmt.Errorf("AMD's HIP: %w; name its directory with -amd, or get it by "+
-			"micromamba create -p DIR -c conda-forge hip-runtime-amd=6.3.3 rocr-runtime=6.3.3", err)
+		return err
 	}
-	driver, worker := "ROCGO_DRIVER="+b.driver, b.path("cworker")
-	b.c = side{"the C library", worker, []string{driver, "LD_LIBRARY_PATH=" + b.dir}, b.path(soname)}
-	b.amd = side{"AMD's HIP", worker, []string{driver, "LD_LIBRARY_PATH=" + amdDir, "TMPDIR=" + b.dir}, amdDir}
-
-	commands := [][]string{
-		{"go", "build", "-buildmode=c-shared", "-o", b.c.shipped, "-ldflags", "-s -extldflags=-Wl,-soname," + soname, "./cmd/libamdhip64"},
-		{"gcc", "-O2", "-Wall", "-o", worker, "cmd/hipbench/internal/cworker/worker.c", b.c.shipped},
+	driver, worker, ours := "ROCGO_DRIVER="+b.driver, b.path("cworker"), b.path("lib")
+	b.c = side{"the C library", worker, []string{driver, "LD_LIBRARY_PATH=" + ours}, nil, ours}
+	b.amd = side{"AMD's HIP", worker, []string{driver, "LD_LIBRARY_PATH=" + amdDir, "TMPDIR=" + b.dir}, loader, amdDir}
+	if err := hiplib.Build(ctx, ours); err != nil {
+		return err
 	}
+	commands := [][]string{{"gcc", "-O2", "-Wall", "-o", worker, "cmd/hipbench/internal/cworker/worker.c", filepath.Join(ours, soname)}}
 	if b.simulated {
 		preload := b.path("libkfdsim.so")
 		b.amd.environment = append(b.amd.environment, "LD_PRELOAD="+preload)
@@ -139,8 +156,7 @@ func (b *bench) codeObject(ctx context.Context, operation string) (string, error
 	for i := range kernels {
 		source = fmt.Appendf(source, "extern \"C\" __global__ void idle%d(int, float, float *, float *) {}\n", i)
 	}
-	// AMD's HIP 6.3 reads no later version.
-	object, err := gpucc.Object(ctx, gpucc.Source{Name: "idle.hip", Text: source}, b.device.Arch, "-mcode-object-version=5")
+	object, err := gpucc.Object(ctx, gpucc.Source{Name: "idle.hip", Text: source}, b.device.Arch)
 	if err != nil {
 		return "", err
 	}

@@ -1,8 +1,8 @@
 // Hipbench measures the host's costs of AMD's HIP, rocgo's C library and rocgo's Go
 // API, in alternating processes on one device, and prints them as Markdown tables.
 //
-// It runs inside the repository, and builds all that it measures. It needs gcc,
-// clang-22 and AMD's HIP. docs/performance.md describes the rows.
+// It runs inside the repository, and builds all that it measures. It needs gcc and
+// clang-22, and fetches AMD's HIP 7 from Debian. docs/performance.md describes the rows.
 package main
 
 import (
@@ -29,7 +29,7 @@ type options struct {
 func main() {
 	o := options{rows: regexp.MustCompile("")}
 	flag.StringVar(&o.driver, "driver", cmp.Or(os.Getenv("ROCGO_DRIVER"), "kfd"), "`URI` of the device: kfd, or such as sim://gfx942?lag=0")
-	flag.StringVar(&o.amd, "amd", "/opt/rocm", "`directory` that has AMD's lib/libamdhip64.so.6")
+	flag.StringVar(&o.amd, "amd", "", "`directory` that has AMD's lib/libamdhip64.so.7, such as /opt/rocm (default: fetch Debian's)")
 	flag.Func("rows", "measure only the rows whose titles match this `regexp`", func(text string) (err error) {
 		o.rows, err = regexp.Compile(text)
 		return err
@@ -40,7 +40,8 @@ func main() {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	err := run(ctx, o, flag.Args(), os.Stdout)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "hipbench:", err)
 		os.Exit(1)
 	}

@@ -20,21 +20,21 @@ type job struct {
 	operation string
 }
 
-// A figure is the median of some processes.
+// A figure is the best of some processes. A busy machine only ever adds time, and so do a
+// runtime's own spinning threads where they keep the simulated GPU from a CPU.
 type figure struct {
-	median float64
-	// spread is half the distance between the quartiles, as a part of the median.
+	best float64
+	// spread is how far the median lies above that, as a part of it.
 	spread float64
 }
 
 func figureOf(samples []float64) figure {
-	sorted := slices.Sorted(slices.Values(samples))
-	at := func(quantile float64) float64 {
-		position := quantile * float64(len(sorted)-1)
-		below := int(position)
-		return sorted[below] + (position-float64(below))*(sorted[min(below+1, len(sorted)-1)]-sorted[below])
-	}
-	return figure{at(0.5), (at(0.75) - at(0.25)) / 2 / at(0.5)}
+	best := slices.Min(samples)
+	return figure{best, quantile(samples, 0.5)/best - 1}
+}
+
+func quantile(samples []float64, q float64) float64 {
+	return slices.Sorted(slices.Values(samples))[int(q*float64(len(samples)-1))]
 }
 
 // alternate runs the jobs in turn, so that a slow spell of the machine hits all.
@@ -68,7 +68,8 @@ func (b *bench) measure(ctx context.Context, j job) (sample float64, err error) 
 		operation, read = startTime, j.watchStart
 	}
 	var complaints bytes.Buffer
-	cmd := exec.CommandContext(ctx, j.side.program, operation, object, strconv.FormatInt(b.duration.Milliseconds(), 10))
+	command := slices.Concat(j.side.loader, []string{j.side.program, operation, object, strconv.FormatInt(b.duration.Milliseconds(), 10)})
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), j.side.environment...), &complaints
 	if sample, err = read(cmd); err != nil || complaints.Len() > 0 {
 		return 0, errors.Join(err, errors.New(strings.TrimSpace(complaints.String())))
@@ -76,7 +77,7 @@ func (b *bench) measure(ctx context.Context, j job) (sample float64, err error) 
 	return sample, nil
 }
 
-// readBatches returns the median of a worker's batches, after a quarter to warm up.
+// readBatches returns the lowest decile of a worker's batches, which are those that nothing has disturbed.
 func readBatches(cmd *exec.Cmd) (float64, error) {
 	output, err := cmd.Output()
 	if err != nil {
@@ -93,7 +94,7 @@ func readBatches(cmd *exec.Cmd) (float64, error) {
 	if len(costs) == 0 {
 		return 0, errors.New("the worker printed nothing")
 	}
-	return figureOf(costs[len(costs)/4:]).median, nil
+	return quantile(costs, 0.1), nil
 }
 
 // watchStart looks at a worker when it tells of its first finished copy.

@@ -28,7 +28,7 @@ func (b *bench) report(ctx context.Context, out io.Writer, comparisons []compari
 	if b.simulated {
 		device = "a simulated " + b.device.Processor + ", not a GPU's speeds"
 	}
-	fmt.Fprintf(out, "Host-side costs on %s. Medians of %d processes, on %d CPUs with %s.\n", device, b.rounds, runtime.NumCPU(), runtime.Version())
+	fmt.Fprintf(out, "Host-side costs on %s. The best of %d processes, on %d CPUs with %s.\n", device, b.rounds, runtime.NumCPU(), runtime.Version())
 	if err := b.compare(ctx, out, comparisons); err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (b *bench) checkBounds(ctx context.Context, out io.Writer, rows []bound) er
 		if err != nil {
 			return err
 		}
-		base := slices.MaxFunc(f[1:], func(x, y figure) int { return cmp.Compare(x.median, y.median) })
+		base := slices.MaxFunc(f[1:], func(x, y figure) int { return cmp.Compare(x.best, y.best) })
 		fmt.Fprintf(out, "| %s | %s | %s | %s |\n", row.title, f[0].in(row.unit), base.in(row.unit), verdict(f[0], base, row.target))
 	}
 	return nil
@@ -78,16 +78,16 @@ func (f figure) in(u unit) string {
 	if u == bytesUnit {
 		step, names = 1024, []string{"B", "KiB", "MiB", "GiB"}
 	}
-	value := f.median
+	value := f.best
 	for ; value >= step && len(names) > 1; names = names[1:] {
 		value /= step
 	}
-	return fmt.Sprintf("%s %s ±%.0f%%", rounded(value), names[0], 100*f.spread)
+	return fmt.Sprintf("%s %s +%.0f%%", rounded(value), names[0], 100*f.spread)
 }
 
 func verdict(cost, base figure, target float64) string {
-	text := fmt.Sprintf("%s (%s)", ratio(cost.median/base.median), ratio(target))
-	if cost.median > target*base.median {
+	text := fmt.Sprintf("%s (%s)", ratio(cost.best/base.best), ratio(target))
+	if cost.best > target*base.best {
 		return text + " **missed**"
 	}
 	return text

@@ -29,19 +29,20 @@ const (
 )
 
 var comparisons = []comparison{
-	{"Process start to the first finished copy", startTime, 1. / 30, 1. / 20},
+	{"Process start to the first finished copy", startTime, 1. / 15, 1. / 12},
 	{"Peak resident memory by then", startMemory, 1. / 8, 1. / 6},
-	{"On disk", startDisk, 1. / 50, 1. / 20},
-	{"Enqueue a kernel with 4 arguments", "enqueue", 1. / 3, 0.8},
-	{"Malloc + Free, 4 KiB", "malloc-small", 1. / 5, 0.7},
+	{"On disk", startDisk, 1. / 30, 1. / 10},
+	{"Enqueue a kernel with 4 arguments", "enqueue", 1. / 6, 1. / 3},
+	{"Malloc + Free, 4 KiB", "malloc-small", 1. / 6, 1. / 3},
 	{"Malloc + Free, 64 MiB, repeated", "malloc-large", 1. / 20, 1. / 10},
-	{"MallocAsync + FreeAsync", "malloc-async", 1. / 20, 1. / 10},
-	{"Record an event after a launch", "record", 1. / 3, 0.8},
+	{"MallocAsync + FreeAsync", "malloc-async", 1. / 4, 1. / 2},
+	{"Record an event after a launch", "record", 1. / 8, 1. / 5},
 	{"Make one stream wait for another", "wait", 1. / 4, 1. / 2},
-	{"Synchronous 4 KiB upload", "upload", 1. / 3, 1. / 2},
-	{"Synchronous 4 KiB download", "download", 1. / 3, 1. / 2},
-	{"Launch and synchronise", "synchronise", 0.7, 0.8},
-	{"Launch a graph of 1,000 kernels", "graph", 1. / 2, 1. / 2},
+	{"Synchronous 4 KiB upload", "upload", 0.6, 0.7},
+	{"Synchronous 4 KiB download", "download", 0.6, 0.7},
+	{"Launch and synchronise", "synchronise", 0.6, 0.7},
+	{"Launch a graph of 1,000 kernels", "graph", 1. / 4, 1. / 4},
+	{"Update one node of that graph, and launch it", "graph-update", 1. / 4, 1. / 4},
 	{"Load a module and launch from it once", "module", 1. / 4, 1. / 4},
 }
 
@@ -57,7 +58,7 @@ type bound struct {
 var bounds = []bound{
 	{"Pageable 256 MiB upload, against pinned or memmove", "pageable-upload", []string{"pinned-upload", "memmove"}, 1 / 0.8, nanoseconds},
 	{"Pageable 256 MiB download, against pinned or memmove", "pageable-download", []string{"pinned-download", "memmove"}, 1 / 0.8, nanoseconds},
-	{"A prepared launch, against the floor", "prepared", []string{"floor"}, 3, nanoseconds},
+	{"A typed launch, against the floor", "typed", []string{"floor"}, 3, nanoseconds},
 	{"1,000,000 live allocations, against 100,000", "allocations=1000000", []string{"allocations=100000"}, 2, nanoseconds},
 	{"1,000 streams, against 100", "streams=1000", []string{"streams=100"}, 2, nanoseconds},
 	{"100,000 graph nodes, against 10,000", "nodes=100000", []string{"nodes=10000"}, 2, nanoseconds},

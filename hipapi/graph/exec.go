@@ -82,13 +82,19 @@ func (x *Exec) locked(body func() error) error {
 // Destroy gives up the executable. It does not wait: launches still run.
 func (x *Exec) Destroy() error {
 	var objects references
-	defer func() { x.releaseAfterLaunches(objects) }()
-	return x.locked(func() error {
+	err := x.locked(func() error {
 		objects, x.objects = x.objects, nil
 		x.memory.release()
 		x.plan, x.places, x.memory, x.source = nil, nil, nil, source{}
 		return nil
 	})
+	if err == nil {
+		x.afterLaunches(func() {
+			x.buffer.Release()
+			objects.release()
+		})
+	}
+	return err
 }
 
 // Work returns the work of running the executable, as it is now, inside another graph.

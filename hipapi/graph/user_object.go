@@ -111,11 +111,14 @@ func (g *Graph) Release(o *UserObject, count int) error {
 
 // releaseAfterLaunches is for references that the executable has given up. The caller holds no lock.
 func (x *Exec) releaseAfterLaunches(rs references) {
-	if len(rs) == 0 {
-		return
+	if len(rs) > 0 {
+		x.afterLaunches(rs.release)
 	}
+}
+
+func (x *Exec) afterLaunches(release func()) {
 	x.launching.Lock()
 	last := x.buffer.Last()
 	x.launching.Unlock()
-	whenComplete(last, rs.release)
+	whenComplete(last, release)
 }

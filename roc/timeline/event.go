@@ -85,6 +85,17 @@ func (e Event) Poll() bool {
 	return e.SeenComplete()
 }
 
+// IsHeld reports whether the command has yet to be submitted.
+func (e Event) IsHeld() bool {
+	if e.SeenComplete() {
+		return false
+	}
+	t := e.Timeline()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.submitted < e.tick
+}
+
 // Status does not block. Asked again and again, it comes to give the result of [Event.Await].
 func (e Event) Status() (Status, error) {
 	if e.SeenComplete() {

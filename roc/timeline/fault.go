@@ -118,6 +118,9 @@ func (t *Timeline) dropPackets() {
 	for t.fences.len() > 0 {
 		t.fences.pop().signal.Release()
 	}
+	for t.marks.len() > 0 {
+		t.marks.pop().signal.Release()
+	}
 	var waits fifo[wait]
 	for _, w := range slices.Concat(t.placed.items(), t.waits.items()) {
 		if w.tick == 0 || t.shutDown {

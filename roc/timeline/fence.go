@@ -1,6 +1,9 @@
 package timeline
 
-import "sort"
+import (
+	"slices"
+	"sort"
+)
 
 // maxPlacedWaits bounds the signals that a timeline holds without being able to tell when
 // to let them go.
@@ -14,12 +17,15 @@ type fence struct {
 	engine   Engine
 	waits    int // how many of the placed waits it retires
 	recorder Recorder
+	// stale says that the work before it has written behind the GPU's caches, with no acquire since.
+	stale bool
 }
 
 // A wait is a signal that a command, and so each later one, must wait for.
 type wait struct {
 	signal Signal
 	tick   Tick // 0 for the timeline's own fence on another engine
+	stale  bool // as in a fence
 }
 
 // inFlight is the work that has been submitted and is not known to be complete.
@@ -31,6 +37,9 @@ type inFlight struct {
 	// later fence shows that it has retired.
 	waits, placed fifo[wait]
 	newlyPlaced   int // since the last fence
+
+	marks  fifo[lightMark]
+	passed Tick // of the last of those that has fired
 
 	packetWaits [MaxWaits]Signal
 }
@@ -63,14 +72,34 @@ func (t *Timeline) prepare(engine Engine) ([]Signal, error) {
 // AddKernel notes packets on the compute engine, for the command that has the turn.
 func (t *Timeline) AddKernel() {
 	if t.unfenced == 0 || t.waits.len() > 0 {
-		t.unfenced = t.place(Compute, t.turn.event.tick)
+		tick := t.turn.event.tick
+		if t.followsStale(tick) {
+			t.hardware.MarkStale()
+		}
+		t.unfenced = t.place(Compute, tick)
 	}
 }
 
 // AddTransfer notes a packet on a copy engine, for the command that has the turn. It takes
-// over a reference to the packet's signal.
-func (t *Timeline) AddTransfer(engine Engine, done Signal) {
-	t.addFence(fence{signal: done, engine: engine}, t.turn.event.tick)
+// over a reference to the packet's signal. stale says that it writes memory which a GPU caches.
+func (t *Timeline) AddTransfer(engine Engine, done Signal, stale bool) {
+	tick := t.turn.event.tick
+	t.addFence(fence{signal: done, engine: engine, stale: stale || t.followsStale(tick)}, tick)
+}
+
+// followsStale reports whether the next packet comes after writes behind the GPU's caches.
+func (t *Timeline) followsStale(tick Tick) bool {
+	if t.unfenced == 0 && t.fences.len() > 0 && t.fences.last().stale {
+		return true
+	}
+	pending := t.pendingWaits(tick)
+	return slices.ContainsFunc(pending[:min(len(pending), maxWaitsTaken)], func(w wait) bool { return w.stale })
+}
+
+// IsIdle reports, to the command that has the turn, whether all before it is complete.
+func (t *Timeline) IsIdle() bool {
+	t.retire()
+	return t.unfenced == 0 && t.fences.len() == 0 && t.waits.len() == 0
 }
 
 // AfterKernel reports, to the command that has the turn, whether the last packet has no fence.
@@ -147,10 +176,7 @@ func (t *Timeline) place(engine Engine, tick Tick) (from Tick) {
 		from = min(from, w.tick)
 		t.placed.push(w)
 	}
-	if added := t.placed.len() - before; added > 0 {
-		t.newlyPlaced += added
-		t.hardware.MarkStale()
-	}
+	t.newlyPlaced += t.placed.len() - before
 	return from
 }
 
@@ -163,7 +189,10 @@ func (t *Timeline) addFence(f fence, tick Tick) {
 
 // barrier adds a fence after all packets, and after the next few waits of commands up to tick.
 func (t *Timeline) barrier(tick Tick, recorder Recorder, urgent bool) error {
-	done, err := t.hardware.Barrier(t.waitsFor(Compute, tick), urgent)
+	// What kernels have read goes too, since whoever learns of their end may overwrite it unseen,
+	// as another process or a network card can.
+	fences := Fences{Acquire: t.unfenced != 0 || t.followsStale(tick), Release: t.unfenced != 0}
+	done, err := t.hardware.Barrier(t.waitsFor(Compute, tick), fences, urgent)
 	if err == nil {
 		t.addFence(fence{signal: done, engine: Compute, recorder: recorder}, tick)
 	}
@@ -179,20 +208,21 @@ func (t *Timeline) requestFence(tick Tick) error {
 }
 
 // fenceFor returns the last fence that commands up to tick need, or nil.
-func (t *Timeline) fenceFor(tick Tick) Signal {
+func (t *Timeline) fenceFor(tick Tick) *fence {
 	fences := t.fences.items()
 	needed := sort.Search(len(fences), func(i int) bool { return fences[i].from > tick })
 	if needed == 0 {
 		return nil
 	}
-	return fences[needed-1].signal
+	return &fences[needed-1]
 }
 
 // retire drops the signals that have fired, and moves completed on.
 func (t *Timeline) retire() {
 	for t.waits.len() > 0 && t.waits.first().signal.Fired() {
-		t.waits.pop().signal.Release()
-		t.hardware.SawComplete(Elsewhere)
+		w := t.waits.pop()
+		t.hardware.SawComplete(w.stale)
+		w.signal.Release()
 	}
 	for t.fences.len() > 0 && t.fences.first().signal.Fired() {
 		f := t.fences.pop()
@@ -202,9 +232,13 @@ func (t *Timeline) retire() {
 		if f.recorder != nil {
 			f.recorder.Record(f.signal)
 		}
-		t.hardware.SawComplete(f.engine)
+		// A later fence that has fired too speaks for this one.
+		if t.fences.len() == 0 || !t.fences.first().signal.Fired() {
+			t.hardware.SawComplete(f.stale)
+		}
 		f.signal.Release()
 	}
+	t.retireMarks() // after the fences, so that none is left before one that has retired
 	unfinished := t.submitted + 1
 	if t.unfenced != 0 {
 		unfinished = min(unfinished, t.unfenced)

@@ -112,14 +112,15 @@ func (t *Timeline) follow(mayBlock bool) bool {
 		source := turn.after[last]
 		if source.Timeline() != t {
 			t.mu.Unlock()
-			signals, ok := source.share(turn.event, turn.signals[:0], mayBlock)
+			waits, ok := source.share(turn.event, turn.waits[:0], mayBlock)
 			t.mu.Lock()
 			if !ok {
 				return false
 			}
-			t.addWaits(signals)
-			turn.signals = signals
-			if source.Timeline().gpu != t.gpu {
+			otherGPU := source.Timeline().gpu != t.gpu
+			t.addWaits(waits, otherGPU)
+			turn.waits = waits
+			if otherGPU {
 				t.hardware.MarkStale()
 			}
 		}
@@ -131,12 +132,12 @@ func (t *Timeline) follow(mayBlock bool) bool {
 	return true
 }
 
-func (t *Timeline) addWaits(signals []Signal) {
-	for _, signal := range signals {
+func (t *Timeline) addWaits(waits []wait, otherGPU bool) {
+	for _, w := range waits {
 		if t.shutDown {
-			signal.Release()
+			w.signal.Release()
 		} else {
-			t.waits.push(wait{signal, t.turn.event.tick})
+			t.waits.push(wait{w.signal, t.turn.event.tick, w.stale || otherGPU})
 		}
 	}
 	t.retire()
@@ -144,7 +145,7 @@ func (t *Timeline) addWaits(signals []Signal) {
 
 // share appends references to signals that have all fired when e is complete. Should e fail
 // from now on, so does dependent.
-func (e Event) share(dependent Event, signals []Signal, mayBlock bool) ([]Signal, bool) {
+func (e Event) share(dependent Event, waits []wait, mayBlock bool) ([]wait, bool) {
 	t := e.Timeline()
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -165,7 +166,7 @@ func (e Event) share(dependent Event, signals []Signal, mayBlock bool) ([]Signal
 	}
 	t.retire()
 	if e.SeenComplete() {
-		return signals, true
+		return waits, true
 	}
 	// Waits are passed on as they are, unless a chain of timelines could multiply them.
 	for len(t.pendingWaits(e.tick)) > maxWaitsTaken && t.unfenced == 0 {
@@ -174,16 +175,14 @@ func (e Event) share(dependent Event, signals []Signal, mayBlock bool) ([]Signal
 		}
 	}
 	if own := t.fenceFor(e.tick); own != nil {
-		signals = append(signals, own)
+		waits = append(waits, wait{signal: own.signal, stale: own.stale})
 	}
-	for _, w := range t.pendingWaits(e.tick) {
-		signals = append(signals, w.signal)
-	}
-	for _, signal := range signals {
-		signal.Retain()
+	waits = append(waits, t.pendingWaits(e.tick)...)
+	for _, w := range waits {
+		w.signal.Retain()
 	}
 	if !e.isOrderOnly() {
 		t.addDependent(e.tick, dependent)
 	}
-	return signals, true
+	return waits, true
 }

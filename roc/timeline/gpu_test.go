@@ -87,12 +87,12 @@ func (g *fakeGPU) add(engine Engine, after []Signal, run func(), signalled bool)
 	return p.done, nil
 }
 
-func (g *fakeGPU) Barrier(after []Signal, _ bool) (Signal, error) {
+func (g *fakeGPU) Barrier(after []Signal, _ Fences, _ bool) (Signal, error) {
 	return g.add(Compute, after, nil, true)
 }
-func (*fakeGPU) SawComplete(Engine) {}
-func (*fakeGPU) MarkStale()         {}
-func (*fakeGPU) Detach()            {}
+func (*fakeGPU) SawComplete(bool) {}
+func (*fakeGPU) MarkStale()       {}
+func (*fakeGPU) Detach()          {}
 
 // submit is what a command does with its turn.
 func (g *fakeGPU) submit(t *Timeline, engine Engine, run func()) error {
@@ -114,7 +114,7 @@ func (g *fakeGPU) submit(t *Timeline, engine Engine, run func()) error {
 		case engine == Compute:
 			t.AddKernel()
 		default:
-			t.AddTransfer(engine, done)
+			t.AddTransfer(engine, done, true)
 		}
 		return nil
 	}

@@ -79,11 +79,11 @@ type Timeline struct {
 
 // turn is the state of command submitted+1, once it has been enqueued.
 type turn struct {
-	event   Event
-	after   []Event       // what it has yet to follow
-	signals []Signal      // room for those of one event
-	work    Work          // if it has been held
-	ended   chan struct{} // nil until someone waits for the submission
+	event Event
+	after []Event       // what it has yet to follow
+	waits []wait        // room for those of one event
+	work  Work          // if it has been held
+	ended chan struct{} // nil until someone waits for the submission
 }
 
 // Config describes a [Timeline].

@@ -81,7 +81,8 @@ func (t *Timeline) obstacleTo(tick Tick) (o obstacle, found bool) {
 		return o, true
 	}
 	t.retire()
-	if o.fence = t.fenceFor(tick); o.fence != nil {
+	if f := t.fenceFor(tick); f != nil {
+		o.fence = f.signal
 		o.fence.Retain()
 		return o, true
 	}

@@ -149,7 +149,8 @@ func (p *program) enqueue(g *goroutine, s *stream, w work) {
 	w.apply(w.dst.model, w.src.model)
 	register := p.access(g, s, []*buffer{w.src}, []*buffer{w.dst})
 	t := p.add(g, s, w.String(), func() error { return w.enqueue(s.Stream, p.mix) })
-	if w.kind == copyWork && (w.dst.kind == ordinaryMemory || w.src.kind == ordinaryMemory) {
+	isUpload := w.src.kind == ordinaryMemory && w.dst.kind == deviceMemory
+	if w.kind == copyWork && !isUpload && (w.dst.kind == ordinaryMemory || w.src.kind == ordinaryMemory) {
 		t.blocks()
 	}
 	register(t)

@@ -20,6 +20,7 @@ int hipModuleLoadData(void **, const void *), hipModuleUnload(void *), hipModule
 int hipModuleLaunchKernel(void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *, void **, void **);
 int hipStreamBeginCapture(void *, int), hipStreamEndCapture(void *, void **);
 int hipGraphInstantiate(void **, void *, void **, char *, size_t), hipGraphLaunch(void *, void *);
+int hipGraphGetNodes(void *, void **, size_t *), hipGraphExecKernelNodeSetParams(void *, void *, const void *);
 
 enum { TO_DEVICE = 1, TO_HOST = 2 };
 enum { BATCH = 200, MIN_BATCHES = 8, GRAPH_KERNELS = 1000, SMALL = 4 << 10, LARGE = 64 << 20 };
@@ -44,7 +45,7 @@ static int64_t elapsed;
 #define TIMED(statement) do { elapsed -= now(); statement; elapsed += 2 * now(); elapsed -= now(); } while (0)
 #define REPEAT(n) for (int i = 0; i < (n); i++)
 
-static void *image, *kernel, *stream, *other_stream, *event, *graph, *buffer;
+static void *image, *kernel, *stream, *other_stream, *event, *graph, *nodes[GRAPH_KERNELS], *buffer;
 static unsigned char sent[SMALL], received[SMALL];
 
 static void launch(void *function, void *on) {
@@ -121,15 +122,35 @@ static int launch_and_wait(void) {
 	return BATCH;
 }
 
+static void capture_once(void) {
+	if (graph) return;
+	void *captured;
+	CHECK(hipStreamBeginCapture(stream, 0));
+	REPEAT(GRAPH_KERNELS) launch(kernel, stream);
+	CHECK(hipStreamEndCapture(stream, &captured));
+	CHECK(hipGraphGetNodes(captured, nodes, &(size_t){GRAPH_KERNELS}));
+	CHECK(hipGraphInstantiate(&graph, captured, NULL, NULL, 0));
+}
+
 static int launch_graph(void) {
-	if (!graph) {
-		void *captured;
-		CHECK(hipStreamBeginCapture(stream, 0));
-		REPEAT(GRAPH_KERNELS) launch(kernel, stream);
-		CHECK(hipStreamEndCapture(stream, &captured));
-		CHECK(hipGraphInstantiate(&graph, captured, NULL, NULL, 0));
-	}
+	capture_once();
 	TIMED(CHECK(hipGraphLaunch(graph, stream)));
+	return 1;
+}
+
+static int update_graph(void) {
+	static int count;
+	float factor = 2;
+	count--;
+	struct {
+		unsigned block[3];
+		void **extra, *function;
+		unsigned grid[3];
+		void **arguments;
+		unsigned shared_bytes;
+	} params = {{1, 1, 1}, NULL, kernel, {1, 1, 1}, (void *[]){&count, &factor, &buffer, &buffer}, 0};
+	capture_once();
+	TIMED(CHECK(hipGraphExecKernelNodeSetParams(graph, nodes[GRAPH_KERNELS / 2], &params)); CHECK(hipGraphLaunch(graph, stream)));
 	return 1;
 }
 
@@ -153,7 +174,7 @@ static const struct {
 } operations[] = {
 	{"enqueue", enqueue}, {"malloc-small", allocate_small}, {"malloc-large", allocate_large}, {"malloc-async", allocate_async},
 	{"record", record}, {"wait", wait_for_stream}, {"upload", upload}, {"download", download},
-	{"synchronise", launch_and_wait}, {"graph", launch_graph}, {"module", load_and_launch},
+	{"synchronise", launch_and_wait}, {"graph", launch_graph}, {"graph-update", update_graph}, {"module", load_and_launch},
 };
 
 // start tells of the first finished copy, and holds still while its memory is looked at.

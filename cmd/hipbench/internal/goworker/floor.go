@@ -1,7 +1,7 @@
 package main
 
 import (
-	"github.com/rocgo/rocgo/amd"
+	"github.com/rocgo/rocgo/hipapi"
 	"github.com/rocgo/rocgo/hsa"
 	"github.com/rocgo/rocgo/roc"
 )
@@ -31,16 +31,13 @@ func (w *worker) floor() batch {
 	}
 }
 
-// prepared enqueues a launch whose packet and arguments are ready, on the queue that
-// lies under a stream.
-func (w *worker) prepared() batch {
-	device := value(amd.Open(amd.Config{})).Devices()[0]
-	launch := amd.Launch(w.dispatchOn(device.GPU()))
-	queue := value(device.NewQueueGroup().NewQueue(roc.QueueConfig{}))
-	return func() float64 {
-		defer func() { check(queue.Last().Finish(ctx)) }()
-		return timed(batchSize, func() { value(queue.Enqueue(ctx, launch)) })
-	}
+// typed is a launch as the functions of "gpucc -go" make it.
+func (w *worker) typed() batch {
+	idle, x := hipapi.NewBundle(w.image).Function("idle0"), value(hipapi.NewBuffer[float32](w.device, 1))
+	return repeated(func() {
+		w.launches++
+		check(idle.Launch(w.stream, oneThread, w.launches, float32(2), hipapi.Nullable(x), hipapi.Nullable(x)))
+	})
 }
 
 func (w *worker) dispatchOn(device *roc.Device) *hsa.Dispatch {

@@ -50,7 +50,9 @@ func (w *worker) amongStreams(n int) batch {
 // graphLife captures, instantiates, runs and destroys a graph.
 func (w *worker) graphLife(nodes int) float64 {
 	return timed(1, func() {
-		exec := w.capture(nodes)
+		graph := w.capture(nodes)
+		exec := value(graph.Instantiate())
+		check(graph.Destroy())
 		check(exec.Launch(w.stream))
 		check(w.stream.Synchronize(ctx))
 		check(exec.Destroy())

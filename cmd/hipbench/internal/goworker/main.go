@@ -22,9 +22,10 @@ import (
 )
 
 const (
-	batchSize  = 200
-	minBatches = 8
-	small      = 4 << 10
+	batchSize    = 200
+	minBatches   = 8
+	graphKernels = 1000
+	small        = 4 << 10
 )
 
 // A worker is what every operation starts with.

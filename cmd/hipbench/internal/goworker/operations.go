@@ -32,13 +32,15 @@ func (w *worker) operation(name string) batch {
 		return repeated(func() { w.launchAndWait(w.kernel) })
 	case "graph":
 		return w.launchGraph()
+	case "graph-update":
+		return w.updateGraph()
 	case "module":
 		return w.loadAndLaunch
 
 	case "floor":
 		return w.floor()
-	case "prepared":
-		return w.prepared()
+	case "typed":
+		return w.typed()
 	case "pageable-upload", "pageable-download", "pinned-upload", "pinned-download":
 		return w.largeCopy(strings.HasPrefix(name, "pinned"), strings.HasSuffix(name, "upload"))
 	case "memmove":
@@ -123,21 +125,30 @@ func vary(data []byte) {
 	}
 }
 
-func (w *worker) capture(kernels int) *hipapi.GraphExec {
-	graph := value(w.stream.Capture(func() error {
+func (w *worker) capture(kernels int) *hipapi.Graph {
+	return value(w.stream.Capture(func() error {
 		for range kernels {
 			w.launch(w.kernel, w.stream)
 		}
 		return nil
 	}))
-	exec := value(graph.Instantiate())
-	check(graph.Destroy())
-	return exec
 }
 
 func (w *worker) launchGraph() batch {
-	exec := w.capture(1000)
+	exec := value(w.capture(graphKernels).Instantiate())
 	return func() float64 { return timed(1, func() { check(exec.Launch(w.stream)) }) }
+}
+
+func (w *worker) updateGraph() batch {
+	graph := w.capture(graphKernels)
+	exec, node := value(graph.Instantiate()), value(graph.Nodes())[graphKernels/2]
+	return func() float64 {
+		w.launches++
+		return timed(1, func() {
+			check(exec.SetNodeParams(node, hipapi.KernelNode(w.kernel, oneThread, w.launches, float32(2), w.buffer, w.buffer)))
+			check(exec.Launch(w.stream))
+		})
+	}
 }
 
 func (w *worker) load() (*hipapi.Module, *hipapi.Kernel) {

@@ -22,14 +22,18 @@ func (t *thread) hipMemcpy(dst, src address, size int, kind copyKind) error {
 
 func (t *thread) hipMemcpyWithStream(dst, src address, size int, kind copyKind, h handle) error {
 	return t.on(h, func(s *stream) error {
-		return s.Memcpy(s.device.waits(), s.device.pointer(dst, size), s.device.pointer(src, size), size, kind.hint())
+		to, from := s.device.pointer(dst, size), s.device.pointer(src, size)
+		if syncMemops.Load() {
+			return s.Memcpy(s.device.waits(), to, from, size, kind.hint())
+		}
+		return s.MemcpyAsHIP(s.device.waits(), to, from, size, kind.hint())
 	})
 }
 
 func (t *thread) hipMemcpyAsync(dst, src address, size int, kind copyKind, h handle) error {
 	return t.on(h, func(s *stream) error {
 		to, from := s.device.pointer(dst, size), s.device.pointer(src, size)
-		if _, isOrdinary := from.(hipapi.HostPtr); isOrdinary && t.is7() {
+		if t.is7() {
 			return s.MemcpyDetached(to, from, size, kind.hint())
 		}
 		return s.MemcpyAsync(to, from, size, kind.hint())

@@ -15,7 +15,7 @@ var (
 )
 
 // eventFences has the three flags that ask for less than a release to the whole
-// system, or for just that. Every event has one.
+// system, or for just that. An event can have one. As in AMD's library, only the first has an effect.
 const eventFences = 0xe0000000
 
 // eventExternal makes a recording or a wait in a capture a node of its own.
@@ -27,7 +27,7 @@ func (t *thread) hipEventCreateWithFlags(out *handle, flags uint32) error {
 	if bits.OnesCount32(flags&eventFences) > 1 {
 		return errInvalidValue
 	}
-	e, err := t.device().NewEvent(hipapi.EventFlags(flags &^ eventFences))
+	e, err := t.device().NewEvent(hipapi.EventFlags(flags&^eventFences) | hipapi.EventFlags(flags)&hipapi.EventDisableSystemFence)
 	if err == nil {
 		*out = events.add(e)
 	}

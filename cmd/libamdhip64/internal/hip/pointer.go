@@ -2,6 +2,7 @@ package hip
 
 import (
 	"structs"
+	"sync/atomic"
 
 	"github.com/rocgo/rocgo/hipapi"
 )
@@ -146,11 +147,17 @@ func (t *thread) hipPointerGetAttribute(data address, attribute uint32, p addres
 	return require(known)
 }
 
-// The one attribute that can be set asks that copies on the default stream be complete when they
-// return. Here all are.
+// The one attribute that can be set asks that copies on the default stream be complete when they return.
 func (t *thread) hipPointerSetAttribute(value address, attribute uint32, p address) error {
-	return require(value != 0 && attribute == pointerSyncMemops && t.device().attributes(p).Type != hipapi.AllocationNone)
+	err := require(value != 0 && attribute == pointerSyncMemops && t.device().attributes(p).Type != hipapi.AllocationNone)
+	if err == nil {
+		syncMemops.Store(true)
+	}
+	return err
 }
+
+// syncMemops makes hipMemcpy wait for every copy, once the program has asked that for any memory.
+var syncMemops atomic.Bool
 
 func (t *thread) hipDrvPointerGetAttributes(count uint32, attributes list[uint32], data list[address], p address) error {
 	kinds, err1 := attributes.of(int(count))
