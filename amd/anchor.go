@@ -18,10 +18,10 @@ type Anchor struct {
 	After       Event
 	AfterAnchor *Anchor
 
-	mu      sync.Mutex
-	settled bool
-	event   Event
-	keep    func(Event) // unless nil, event is a promise
+	mu    sync.Mutex
+	bound bool
+	event Event
+	keep  func(Event) // unless nil, event is a promise
 }
 
 // Event returns the step's event. While the submission is held that is a stand-in, which can
@@ -29,7 +29,7 @@ type Anchor struct {
 func (a *Anchor) Event(q *HostQueue) Event {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !a.settled && a.keep == nil {
+	if !a.bound && a.keep == nil {
 		standIn := q.gpu.NewLane(a.Device.gpu, 0, nil)
 		promised, keep := standIn.Timeline().Promise()
 		a.event, a.keep = promised, func(e Event) {
@@ -49,19 +49,19 @@ func (a *Anchor) enqueue(lane *HostQueue, stale bool, after []Event) (Event, err
 	c.stale = stale
 	event, err := lane.EnqueueShared(context.Background(), &c, after...)
 	if err == nil {
-		a.settle(event)
+		a.bind(event)
 	}
 	return event, err
 }
 
-// settle gives the anchor its event, unless it has one.
-func (a *Anchor) settle(e Event) {
+// bind gives the anchor its event, unless it has one.
+func (a *Anchor) bind(e Event) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.settled {
+	if a.bound {
 		return
 	}
-	a.settled, a.event = true, e
+	a.bound, a.event = true, e
 	if a.keep != nil {
 		a.keep(e)
 		a.keep = nil

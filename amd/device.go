@@ -84,7 +84,7 @@ func (d *Device) Quiesce(ctx context.Context, cpuReaches bool) error {
 	}
 	await := Event.AwaitGPU
 	if cpuReaches {
-		await = Event.Settle
+		await = Event.AwaitCompletion
 	}
 	var space [8]Event
 	return timeline.AwaitAll(ctx, d.Pending(space[:0]), await)

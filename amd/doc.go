@@ -8,6 +8,6 @@
 // stop the other host queues that share it. Package timeline has that order, and
 // the rules for failures.
 //
-// Lock order: the context's objects token, then Pool.mu or activityLog.mu, then the
-// locks of package roc. Only the token is held across a wait.
+// Lock order: the channel that guards a context's memory objects, then Pool.mu or activityLog.mu, then the
+// locks of package roc. Only that channel is held across a wait.
 package amd

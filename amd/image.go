@@ -176,7 +176,8 @@ func (i *Image) locked(ctx context.Context, body func() error) error {
 func (i *Image) View(format hsa.ImageFormat) (view *Image, err error) {
 	err = i.locked(context.Background(), func() error {
 		shape, err := i.shape.As(format)
-		if view = i.views[format]; view == nil && err == nil {
+		view = i.views[format]
+		if view == nil && err == nil {
 			view = &Image{i.imageState, shape}
 			i.views[format] = view
 		}
@@ -238,7 +239,7 @@ func (i *Image) Free(ctx context.Context) error {
 		if pending.IsZero() {
 			return err
 		}
-		if err := pending.Settle(ctx); err != nil {
+		if err := pending.AwaitCompletion(ctx); err != nil {
 			return err
 		}
 	}

@@ -83,7 +83,8 @@ func (c *Context) NewMemory(config MemoryConfig) (*Memory, error) {
 		return nil, fmt.Errorf("%w: an object in a host region is its own host copy", roc.ErrOutOfRange)
 	}
 	m := c.newMemory(config.Region, config.Size)
-	if m.host.bytes = config.Host; config.Host != nil {
+	m.host.bytes = config.Host
+	if config.Host != nil {
 		m.history.write(m.whole, nil)
 	}
 	return m, nil
@@ -105,7 +106,8 @@ func (d *Device) Adopt(memory *roc.Memory) (*Memory, error) {
 		return nil, fmt.Errorf("memory at %#x: %w", uint64(memory.Addr()), roc.ErrOtherDevice)
 	}
 	m := d.context.newMemory(memory.Region(), memory.Size())
-	if m.copies[d] = memory; m.unified() {
+	m.copies[d] = memory
+	if m.unified() {
 		m.host = hostCopy{bytes: memory.Span().Bytes(), pinned: memory, examined: true}
 	}
 	m.history.write(m.whole, d)
@@ -207,7 +209,8 @@ func (o *owner) prepareHost(ctx context.Context, d *Device, write bool) error {
 	h := &o.host
 	if h.bytes != nil && !h.examined {
 		buffer, err := d.gpu.Pin(h.bytes, false)
-		if h.readOnly = errors.Is(err, hsa.ErrNotPinnable); h.readOnly {
+		h.readOnly = errors.Is(err, hsa.ErrNotPinnable)
+		if h.readOnly {
 			buffer, err = d.gpu.Pin(h.bytes, true)
 		}
 		// Memory that cannot be pinned is staged, but an unexplained failure
@@ -282,7 +285,7 @@ func (m *Memory) Free(ctx context.Context) error {
 		if pending.IsZero() {
 			return err
 		}
-		if err := pending.Settle(ctx); err != nil {
+		if err := pending.AwaitCompletion(ctx); err != nil {
 			return err
 		}
 	}

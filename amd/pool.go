@@ -115,8 +115,8 @@ func (p *Pool) unlock() {
 	}
 }
 
-// impatient has ended, and so turns a wait into an error.
-var impatient = func() context.Context {
+// noWait is a context that has ended, and so turns a wait into an error.
+var noWait = func() context.Context {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
 	return ctx
@@ -131,11 +131,12 @@ func (p *Pool) Allocate(ctx context.Context, q *HostQueue, size uint64) (*Block,
 		return b, err
 	}
 	// A wait of the queue's is better than one of the caller's, so that comes last.
-	b, err := p.grow(impatient, size)
+	b, err := p.grow(noWait, size)
 	if !errors.Is(err, hsa.ErrOutOfMemory) && !errors.Is(err, context.Canceled) {
 		return b, err
 	}
-	if b, _ = p.reuse(q, size, true); b == nil {
+	b, _ = p.reuse(q, size, true)
+	if b == nil {
 		if errors.Is(err, context.Canceled) {
 			return p.grow(ctx, size)
 		}

@@ -51,7 +51,7 @@ func (s *segment) freeArgs(after Event) {
 		_ = args.Free() // what resists is freed, or reported, when the platform closes
 	default:
 		go func() {
-			_ = after.Settle(context.Background()) // only a context ends it
+			_ = after.AwaitCompletion(context.Background()) // only a context ends it
 			_ = args.Free()
 		}()
 	}

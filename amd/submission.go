@@ -49,7 +49,7 @@ func (q *HostQueue) EnqueueBuffer(s Submission, after ...Event) (Event, error) {
 		err = nil
 	} else {
 		q.timeline.End()
-		r.settleAnchors(event)
+		r.bindAnchors(event)
 	}
 	for _, d := range b.devices {
 		if d != q.device {
@@ -62,12 +62,12 @@ func (q *HostQueue) EnqueueBuffer(s Submission, after ...Event) (Event, error) {
 func (q *HostQueue) beginBuffer(b *CommandBuffer, after []Event) (e Event, hasTurn bool, err error) {
 	if !b.runsInPlace(q) {
 		// Lanes follow only what comes before the command.
-		if _, err := q.timeline.Join(impatient, after...); err != nil {
+		if _, err := q.timeline.Join(noWait, after...); err != nil {
 			return Event{}, false, err
 		}
 		after = nil
 	}
-	return q.timeline.Begin(impatient, after)
+	return q.timeline.Begin(noWait, after)
 }
 
 // A run is a submission on its way to the GPU. Its methods are for when it has the queue's turn.
@@ -141,16 +141,16 @@ func (r *run) spread(fork Event) (ends []Event, err error) {
 	return ends, err
 }
 
-// settleAnchors lets those that no lane has reached stand for the whole submission.
-func (r *run) settleAnchors(whole Event) {
+// bindAnchors lets those that no lane has reached stand for the whole submission.
+func (r *run) bindAnchors(whole Event) {
 	for _, a := range r.anchors {
-		a.settle(whole)
+		a.bind(whole)
 	}
 }
 
 func (r *run) Submit() error {
 	err := r.submit(true)
-	r.settleAnchorsInTurn()
+	r.bindAnchorsInTurn()
 	if err != nil {
 		return fmt.Errorf("the graph on %v: %w", r.queue.Name(), err)
 	}
@@ -159,16 +159,16 @@ func (r *run) Submit() error {
 
 func (r *run) Skip() {
 	r.buffer.advance(r.version)
-	r.settleAnchorsInTurn()
+	r.bindAnchorsInTurn()
 }
 
-func (r *run) settleAnchorsInTurn() {
+func (r *run) bindAnchorsInTurn() {
 	if len(r.anchors) == 0 {
 		return
 	}
 	whole := r.queue.timeline.Current()
 	_ = r.queue.timeline.Unlocked(func() error { // a failure meanwhile is the event's to report
-		r.settleAnchors(whole)
+		r.bindAnchors(whole)
 		return nil
 	})
 }

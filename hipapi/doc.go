@@ -25,6 +25,9 @@
 //	runtime*, device*  opening, options, properties, peers and faults
 //	memory*            pointers, and each kind of allocation; internal/pointers finds them
 //	stream*            order, launches, copies and events
-//	graph*             the face of package graph, which has the model
+//	graph*             the public form of package graph, which has the model
 //	module*            code, kernels and their arguments
+//
+// Each call runs on its caller's goroutine, down to the doorbell. A lock here guards one handle or
+// table, and comes before those of packages graph and amd. A device's bundles come before a module.
 package hipapi

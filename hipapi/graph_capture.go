@@ -1,8 +1,6 @@
 package hipapi
 
 import (
-	"cmp"
-	"errors"
 
 	"github.com/rocgo/rocgo/hipapi/graph"
 )
@@ -143,11 +141,4 @@ func (s *Stream) CaptureTail() (g *Graph, tail []*Node) {
 // its graph alone. By [Stream.EndCapture] every node must come before the tail.
 func (s *Stream) SetCaptureTail(nodes ...*Node) error {
 	return s.call("SetCaptureTail", func() error { return s.captures().SetTail(&s.capture, modelsOf(nodes)) })
-}
-
-// InvalidateCapture makes the capture that the stream is in, if any, fail for a reason.
-func (s *Stream) InvalidateCapture(reason error) {
-	if s.check() == nil {
-		_ = s.captures().Invalidate(&s.capture, cmp.Or(cause(reason), errors.New("the program has invalidated it")))
-	}
 }

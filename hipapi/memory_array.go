@@ -124,7 +124,8 @@ func (a *Array) Info() (info ArrayInfo, err error) {
 func (a *Array) Normalized() (view *Array, err error) {
 	err = a.call("Array.Normalized", ErrInvalidHandle, func() error {
 		format := a.image.Shape().Format
-		if format.Type = channelTypes[a.info.Format.first()].normalized; format.Type == 0 {
+		format.Type = channelTypes[a.info.Format.first()].normalized
+		if format.Type == 0 {
 			return refuse(ErrInvalidValue, "only 8- and 16-bit integers can be normalised, and not %+v", a.info.Format)
 		}
 		image, err := a.image.View(format)

@@ -184,7 +184,8 @@ func (d *Device) HostBytes(p DevicePtr, size int) (b []byte, err error) {
 		if err != nil {
 			return err
 		}
-		if b = span.Bytes(); b == nil {
+		b = span.Bytes()
+		if b == nil {
 			return refuse(ErrInvalidValue, "%v is device memory, which the CPU cannot see", p)
 		}
 		return nil

@@ -27,7 +27,8 @@ func (s side) String() string { return s.name }
 func (rt *Runtime) lookUp(p Pointer) (a *allocation, addr DevicePtr, host []byte, err error) {
 	switch p := p.(type) {
 	case DevicePtr:
-		if a, addr = rt.find(p); a == nil {
+		a, addr = rt.find(p)
+		if a == nil {
 			err = errUnknown(p)
 		}
 		return a, addr, nil, err

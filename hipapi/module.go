@@ -78,7 +78,8 @@ func (m *Module) isLoaded() bool {
 // overloads, it needs its parameters, as in "scale(float*, int)". Each kernel has one handle.
 func (m *Module) Kernel(name string) (k *Kernel, err error) {
 	err = m.call("Module.Kernel", func() error {
-		if k = m.kernels[name]; k != nil {
+		k = m.kernels[name]
+		if k != nil {
 			return nil
 		}
 		if name == "" {

@@ -44,7 +44,8 @@ func (b *Bundle) Module(d *Device) (m *Module, err error) {
 		loaded := &d.bundles
 		loaded.mu.Lock()
 		defer loaded.mu.Unlock()
-		if m = loaded.modules[b]; m != nil && m.isLoaded() {
+		m = loaded.modules[b]
+		if m != nil && m.isLoaded() {
 			return nil
 		}
 		if m, err = d.LoadModule(b.image); err != nil {

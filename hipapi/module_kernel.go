@@ -121,7 +121,8 @@ func (k *Kernel) MaxActiveBlocks(blockSize, sharedMem int) (blocks int, err erro
 // of such blocks that fills the device. A positive limit caps the block's size.
 func (k *Kernel) MaxPotentialBlockSize(sharedMem, limit int) (gridSize, blockSize int, err error) {
 	err = k.call("Kernel.MaxPotentialBlockSize", func() error {
-		if blockSize = int(k.kernel.Info().MaxGroupSize); limit > 0 {
+		blockSize = int(k.kernel.Info().MaxGroupSize)
+		if limit > 0 {
 			blockSize = min(blockSize, limit)
 		}
 		o, err := k.occupancy(blockSize, sharedMem)

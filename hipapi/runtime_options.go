@@ -116,7 +116,8 @@ func RegisterFlags(flags *flag.FlagSet) Option {
 	async := flags.Bool("hip_async_allocations", true, "take stream-ordered allocations from pools; if false, make them plain ones")
 	index := flags.Int("hip_default_index", 0, "`index` of the default GPU")
 	return func(o *options) {
-		if o.graphMode = GraphPackets; *streams {
+		o.graphMode = GraphPackets
+		if *streams {
 			o.graphMode = GraphStreams
 		}
 		o.plainAllocs, o.defaultDevice = !*async, *index
@@ -145,7 +146,8 @@ func (o *options) platformConfig() (roc.Config, error) {
 		}
 	}
 	if n := o.hardwareQueues; n != nil {
-		if config.HardwareQueues = *n; *n < 1 {
+		config.HardwareQueues = *n
+		if *n < 1 {
 			return config, refuse(ErrInvalidValue, "%d hardware queues: there must be at least 1", *n)
 		}
 	}

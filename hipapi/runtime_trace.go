@@ -109,7 +109,8 @@ func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Mi
 
 func (t *tracer) write(e traceEvent) {
 	separator := ",\n"
-	if t.events++; t.events == 1 {
+	t.events++
+	if t.events == 1 {
 		separator = "[\n"
 	}
 	text, _ := json.Marshal(e) // strings and finite numbers always encode
@@ -121,7 +122,8 @@ func (t *tracer) close() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	out := t.out
-	if t.out = nil; out == nil {
+	t.out = nil
+	if out == nil {
 		return nil
 	}
 	if t.events == 0 {

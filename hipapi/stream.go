@@ -271,7 +271,8 @@ func (s *Stream) Query() (done bool, err error) {
 			return err
 		}
 		var err error
-		if done, err = s.queue.Query(); !done || !s.isNull() {
+		done, err = s.queue.Query()
+		if !done || !s.isNull() {
 			return err
 		}
 		done = !slices.ContainsFunc(s.device.blocking.Pending(nil), func(e amd.Event) bool {

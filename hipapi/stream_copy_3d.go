@@ -60,7 +60,8 @@ func product(factors ...uint64) (result uint64, ok bool) {
 	result = 1
 	for _, factor := range factors {
 		var high uint64
-		if high, result = bits.Mul64(result, factor); high != 0 || result > math.MaxInt {
+		high, result = bits.Mul64(result, factor)
+		if high != 0 || result > math.MaxInt {
 			return 0, false
 		}
 	}

@@ -89,7 +89,7 @@ func (x *sharedEvent) destroy(all *sharedEvents) error {
 	defer x.mu.Unlock()
 	users := x.users
 	go func() {
-		_ = timeline.AwaitAll(context.Background(), users, amd.Event.Settle) // only a context ends it
+		_ = timeline.AwaitAll(context.Background(), users, amd.Event.AwaitCompletion) // only a context ends it
 		if x.pinned.Free() == nil {
 			_ = x.close() // nobody is left to tell
 			all.open.Delete(x)

@@ -47,7 +47,7 @@ func (rt *Runtime) LaunchGrids(launches ...GridLaunch) error {
 			ends = append(ends, l.Stream.queue.Last())
 		}
 		go func() {
-			_ = timeline.AwaitAll(context.Background(), ends, amd.Event.Settle) // only a context ends it
+			_ = timeline.AwaitAll(context.Background(), ends, amd.Event.AwaitCompletion) // only a context ends it
 			_ = arrivals.Free()
 		}()
 		return err

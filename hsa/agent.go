@@ -165,7 +165,7 @@ func (a *Agent) start() error {
 	}
 	if err := a.system.admit(a); err != nil {
 		p.release(a.gpu)
-		return errors.Join(err, p.tidy())
+		return errors.Join(err, p.freeReleased())
 	}
 	a.holdsGPU = true
 	a.monitor.addAgent(a)

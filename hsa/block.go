@@ -203,7 +203,7 @@ func (a *Agent) forHostMemory() *Agent {
 }
 
 // Free returns the block to the driver. No queued work may use it any more. It
-// is safe to repeat, and on nil. A refusal is left for [System.Tidy] to report.
+// is safe to repeat, and on nil. A refusal is left for [System.RetryReleases] to report.
 func (b *Block) Free() error {
 	if b == nil {
 		return nil

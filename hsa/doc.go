@@ -4,7 +4,7 @@
 //
 // An agent gets no memory and no queue until it is first used. From then on one goroutine per
 // process sleeps in the driver, wakes those who wait for signals, answers the
-// firmware's requests for scratch memory and hears faults. A fault ends the agent's
+// firmware's requests for scratch memory and receives faults. A fault ends the agent's
 // [Domain], and so every wait for its signals, and stays as [Agent.Err] until [Agent.Reset].
 //
 // A queue has one writer at a time, which the caller arranges. No method blocks

@@ -30,7 +30,7 @@ type Domain struct {
 
 	queueMu sync.Mutex
 	queues  map[*kfd.Queue]struct{}
-	stray   bool // it has ended, and the driver still has some of its queues
+	leaking bool // it has ended, and the driver still has some of its queues
 }
 
 // An Owner is the floor above, which has a part in the end of each of an agent's domains. Its
@@ -220,14 +220,14 @@ func (d *Domain) destroyQueues() error {
 	}
 	d.queueMu.Lock()
 	defer d.queueMu.Unlock()
-	stray := len(d.queues) > 0
-	if stray && !d.stray {
-		d.agent.system.strayDomains.Add(1)
-	} else if d.stray && !stray {
-		d.agent.system.strayDomains.Add(-1)
+	leaking := len(d.queues) > 0
+	if leaking && !d.leaking {
+		d.agent.system.leakingDomains.Add(1)
+	} else if d.leaking && !leaking {
+		d.agent.system.leakingDomains.Add(-1)
 	}
-	d.stray = stray
-	if !stray {
+	d.leaking = leaking
+	if !leaking {
 		return nil
 	}
 	return err

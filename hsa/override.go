@@ -45,7 +45,8 @@ func parseVersion(text string) (Version, bool) {
 	text = strings.ToLower(text)
 	parts := dottedVersion.FindStringSubmatch(text)
 	if parts == nil {
-		if parts = namedVersion.FindStringSubmatch(text); parts == nil {
+		parts = namedVersion.FindStringSubmatch(text)
+		if parts == nil {
 			return Version{}, false
 		}
 	}
@@ -65,7 +66,8 @@ func parseVersion(text string) (Version, bool) {
 func (s *System) applyOverride(a *Agent, number int) error {
 	variable := setting.Lookup(fmt.Sprintf("%s_%d", overrideVariable, number))
 	if variable.Text() == "" {
-		if variable = setting.Lookup(overrideVariable); variable.Text() == "" {
+		variable = setting.Lookup(overrideVariable)
+		if variable.Text() == "" {
 			return nil
 		}
 	}

@@ -18,7 +18,7 @@ func (p *pendingReleases) run() error {
 	return errors.Join(errs...)
 }
 
-// discard runs a release, and leaves it to [System.Tidy] if the driver refuses. The
+// discard runs a release, and leaves it to [System.RetryReleases] if the driver refuses. The
 // owner has let go by then, and could not try again.
 func (s *System) discard(release func() error) error {
 	if release() != nil {
@@ -29,9 +29,9 @@ func (s *System) discard(release func() error) error {
 	return nil
 }
 
-// Tidy tries again to release the blocks and queues that the driver would not take
+// RetryReleases tries again to release the blocks and queues that the driver would not take
 // back, and reports those that it still refuses. So does [System.Close].
-func (s *System) Tidy() error {
+func (s *System) RetryReleases() error {
 	// Releasing a queue may discard blocks.
 	s.pendingMu.Lock()
 	pending := s.pending

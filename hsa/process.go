@@ -86,11 +86,12 @@ func (p *process) prepare(node *kfd.Node) (*sharedGPU, error) {
 	return g, nil
 }
 
-// release leaves the calls of the driver to tidy.
+// release leaves the calls of the driver to freeReleased.
 func (p *process) release(g *sharedGPU) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if g.users--; g.users > 0 {
+	g.users--
+	if g.users > 0 {
 		return
 	}
 	delete(p.gpus, g.ID())
@@ -101,8 +102,8 @@ func (p *process) release(g *sharedGPU) {
 	}
 }
 
-// tidy gives back what has been released. After an error it can be called again.
-func (p *process) tidy() error {
+// freeReleased gives back what has been released. After an error it can be called again.
+func (p *process) freeReleased() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.pending.run()

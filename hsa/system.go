@@ -23,8 +23,8 @@ type System struct {
 	output  hostcall.Output
 	closeMu sync.Mutex
 
-	halted       atomic.Bool
-	strayDomains atomic.Int32
+	halted         atomic.Bool
+	leakingDomains atomic.Int32
 
 	pendingMu sync.Mutex
 	pending   pendingReleases
@@ -74,9 +74,9 @@ func (s *System) Err() error {
 // NewTracker returns the driver's, or nil. The caller closes it.
 func (s *System) NewTracker() kfd.Tracker { return s.process.driver.NewTracker() }
 
-// HasStrayQueues reports whether the driver has refused to destroy a queue whose work was
+// HasLeakedQueues reports whether the driver has refused to destroy a queue whose work was
 // abandoned. That work may still use any memory.
-func (s *System) HasStrayQueues() bool { return s.strayDomains.Load() > 0 }
+func (s *System) HasLeakedQueues() bool { return s.leakingDomains.Load() > 0 }
 
 // Halt ends every agent's domain with [ErrClosed], and so every wait. Memory stays valid, so
 // that callers can leave before [System.Close] takes it away.
@@ -103,13 +103,13 @@ func (s *System) Close() error {
 	for _, a := range s.agents {
 		errs = append(errs, a.stop())
 	}
-	if s.HasStrayQueues() {
+	if s.HasLeakedQueues() {
 		return errors.Join(errs...)
 	}
 	for _, a := range s.agents {
 		a.release()
 	}
-	errs = append(errs, s.process.tidy())
+	errs = append(errs, s.process.freeReleased())
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for b := range s.blocks {

@@ -91,7 +91,7 @@ func (s *Signal) park(ctx context.Context) error {
 		sleepers.Put(z)
 	}()
 	if a.monitor.addSleeper(z) != nil {
-		time.Sleep(maxPollInterval) // the monitor could not be roused, so the caller looks by itself
+		time.Sleep(maxPollInterval) // the monitor could not be woken, so the caller looks by itself
 		return nil
 	}
 	// The monitor may have taken the interrupt before it knew of this sleeper.

@@ -61,7 +61,7 @@ func checkCapture(t *testing.T, name string, fsys fs.FS) {
 	gpus := 0
 	for _, n := range topology.Nodes {
 		must(t, n.Err)
-		_, err := readCaches(fsys, &n)
+		_, err := readL2Size(fsys, &n)
 		must(t, err)
 		if !n.IsGPU() {
 			continue

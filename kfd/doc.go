@@ -12,5 +12,5 @@
 // destroyed.
 //
 // Everything here is safe for concurrent use. The locks are taken in this
-// order: the modes', a GPU's, then the event page's. No lock is held across a wait.
+// order: the one for the process's modes, such as XNACK, then a GPU's, then the event page's. No lock is held across a wait.
 package kfd

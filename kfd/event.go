@@ -95,8 +95,8 @@ func (g *GPU) createEventPage() error {
 }
 
 // CreateEvent makes an event. One that resets automatically wakes the threads
-// that sleep on it, or else the next one to wait; any other stays fired until
-// [Process.ResetEvent]. The caller ends it with [Process.DestroyEvent].
+// that sleep on it, or else the next one to wait; any other stays fired.
+// The caller ends it with [Process.DestroyEvent].
 //
 // A process has 4095 signal events, and then ENOSPC. Where there are GPUs, one of
 // them must have called [GPU.UseEventPage] before the first.
@@ -139,11 +139,6 @@ func (p *Process) mailboxes() (Addr, error) {
 // SetEvent fires a signal event.
 func (p *Process) SetEvent(id EventID) error {
 	return p.ioctl("SET_EVENT", uapi.AMDKFD_IOC_SET_EVENT, uapi.Bytes(&uapi.SetEventArgs{EventID: uint32(id)}))
-}
-
-// ResetEvent takes back the firing of a signal event.
-func (p *Process) ResetEvent(id EventID) error {
-	return p.ioctl("RESET_EVENT", uapi.AMDKFD_IOC_RESET_EVENT, uapi.Bytes(&uapi.ResetEventArgs{EventID: uint32(id)}))
 }
 
 // DestroyEvent ends an event. Waits on it fail with EIO.

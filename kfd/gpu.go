@@ -180,19 +180,6 @@ func (g *GPU) SetTrapHandler(code, data Addr) error {
 	return g.p.ioctl("SET_TRAP_HANDLER", uapi.AMDKFD_IOC_SET_TRAP_HANDLER, uapi.Bytes(&args))
 }
 
-// SetScratchBacking tells the driver where the memory behind the scratch
-// aperture starts. The address must be a multiple of 64 KiB.
-func (g *GPU) SetScratchBacking(base Addr) error {
-	// The value goes to a register that counts in 64 KiB, and the caller shifts
-	// it (ROCr's hsakmt_fmm_allocate_scratch).
-	const shift = 16
-	if base%(1<<shift) != 0 {
-		return fmt.Errorf("kfd: the scratch backing at %#x is not aligned to 64 KiB", base)
-	}
-	args := uapi.SetScratchBackingVAArgs{VAAddr: uint64(base) >> shift, GPUID: uint32(g.id)}
-	return g.p.ioctl("SET_SCRATCH_BACKING_VA", uapi.AMDKFD_IOC_SET_SCRATCH_BACKING_VA, uapi.Bytes(&args))
-}
-
 // TileConfig holds the registers that decide the layout of tiled images.
 type TileConfig struct {
 	AddrConfig        uint32 // GB_ADDR_CONFIG

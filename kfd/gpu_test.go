@@ -103,11 +103,6 @@ func TestRenderNodeQueries(t *testing.T) {
 
 func TestGPURegisters(t *testing.T) {
 	f, _, g := openFake(t, 17)
-	scratch := record[uapi.SetScratchBackingVAArgs](f, uapi.AMDKFD_IOC_SET_SCRATCH_BACKING_VA)
-	expectError(t, g.SetScratchBacking(0x7f0000001000), "64 KiB")
-	must(t, g.SetScratchBacking(0x7f0000010000))
-	expectEqual(t, *scratch, uapi.SetScratchBackingVAArgs{VAAddr: 0x7f000001, GPUID: 51234})
-
 	trap := record[uapi.SetTrapHandlerArgs](f, uapi.AMDKFD_IOC_SET_TRAP_HANDLER)
 	must(t, g.SetTrapHandler(0x1000, 0x2000))
 	expectEqual(t, *trap, uapi.SetTrapHandlerArgs{TBAAddr: 0x1000, TMAAddr: 0x2000, GPUID: 51234})

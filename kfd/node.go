@@ -108,15 +108,6 @@ const (
 	LinkXGMI LinkType = uapi.HSA_IOLINK_TYPE_XGMI
 )
 
-// A Cache is one instance of a node's caches.
-type Cache struct {
-	Level    uint32
-	Size     uint64
-	LineSize uint32 // 0 on many kernels
-
-	Data, Instructions bool // what it holds
-}
-
 // IsGPU reports whether the node is known to be a GPU. One with an Err is not.
 func (n *Node) IsGPU() bool { return n.SIMDCount > 0 }
 

@@ -120,10 +120,6 @@ func (p *Process) Topology() (*Topology, error) {
 // TopologyFiles returns the tree that [Process.Topology] parses.
 func (p *Process) TopologyFiles() fs.FS { return p.driver.Topology() }
 
-// Caches reads the caches of a node, which [Topology] leaves out because a large
-// GPU lists hundreds.
-func (p *Process) Caches(n *Node) ([]Cache, error) { return readCaches(p.driver.Topology(), n) }
-
 // L2Size returns the bytes of one second-level cache of a node, or 0 if it lists none.
 // It reads only a few of the caches.
 func (p *Process) L2Size(n *Node) (uint64, error) {

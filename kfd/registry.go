@@ -19,8 +19,8 @@ const (
 	maxURIBytes    = 4096
 )
 
-// DriverInfo describes a registered driver.
-type DriverInfo struct{ Name, Description string }
+// driverInfo describes a registered driver.
+type driverInfo struct{ Name, Description string }
 
 type opener func(*url.URL) (Driver, error)
 
@@ -52,9 +52,6 @@ func newRegistry() *registry {
 func Register(name, description string, open func(*url.URL) (Driver, error)) {
 	global.register(name, description, open)
 }
-
-// Drivers lists the registered drivers, sorted by name.
-func Drivers() []DriverInfo { return global.list() }
 
 // Open connects to the driver that uri names, as "name" or "name://...". The
 // empty URI stands for the environment variable ROCGO_DRIVER, or without that
@@ -92,14 +89,14 @@ func refuse(format, name string) opener {
 	return func(*url.URL) (Driver, error) { return nil, fmt.Errorf("kfd: "+format, name) }
 }
 
-func (r *registry) list() []DriverInfo {
+func (r *registry) list() []driverInfo {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	list := make([]DriverInfo, 0, len(r.drivers))
+	list := make([]driverInfo, 0, len(r.drivers))
 	for name, d := range r.drivers {
-		list = append(list, DriverInfo{name, d.description})
+		list = append(list, driverInfo{name, d.description})
 	}
-	slices.SortFunc(list, func(a, b DriverInfo) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(list, func(a, b driverInfo) int { return cmp.Compare(a.Name, b.Name) })
 	return list
 }
 

@@ -96,7 +96,7 @@ func TestOpenRefusals(t *testing.T) {
 
 func TestDriversAreSorted(t *testing.T) {
 	list := registryOf(nil).list()
-	if len(list) != 2 || list[0] != (DriverInfo{"fake", "a fake"}) || list[1].Name != "kfd" || !slices.Contains(Drivers(), list[1]) {
+	if len(list) != 2 || list[0] != (driverInfo{"fake", "a fake"}) || list[1].Name != "kfd" {
 		t.Errorf("the drivers are %v", list)
 	}
 }

@@ -51,7 +51,7 @@ func TestSVMState(t *testing.T) {
 	must(t, err)
 	for _, access := range []kfd.SVMAccess{kfd.SVMAccessMoving, kfd.SVMAccessInPlace, kfd.SVMNoAccess} {
 		must(t, p.SetSVM(addr, size, kfd.SVMGrant(gpu.ID(), access), kfd.SVMPrefer(place), kfd.SVMPrefetch(kfd.SVMHost),
-			kfd.SVMSet(kfd.SVMFlags{ReadMostly: true}), kfd.SVMClear(kfd.SVMFlags{Coherent: true}), kfd.SVMGranularity(3)))
+			kfd.SVMSet(kfd.SVMFlags{ReadMostly: true}), kfd.SVMClear(kfd.SVMFlags{Coherent: true})))
 		got, err := p.SVM(addr, size, gpu.ID())
 		must(t, err)
 		want := kfd.SVMState{

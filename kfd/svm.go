@@ -97,11 +97,6 @@ func SVMSet(f SVMFlags) SVMChange { return svmChange(uapi.KFD_IOCTL_SVM_ATTR_SET
 // SVMClear turns off the switches that are true in f, and leaves the others.
 func SVMClear(f SVMFlags) SVMChange { return svmChange(uapi.KFD_IOCTL_SVM_ATTR_CLR_FLAGS, f.bits()) }
 
-// SVMGranularity has pages migrate in runs of 1<<log2.
-func SVMGranularity(log2 uint8) SVMChange {
-	return svmChange(uapi.KFD_IOCTL_SVM_ATTR_GRANULARITY, uint32(log2))
-}
-
 // SetSVM applies changes, in one call, to whole pages of ordinary memory. They
 // last until the pages are unmapped. The GPUs need [Node.SVM].
 func (p *Process) SetSVM(addr Addr, size uint64, changes ...SVMChange) error {

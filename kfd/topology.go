@@ -92,7 +92,8 @@ func readNode(fsys fs.FS, index int) (Node, error) {
 	if err != nil {
 		return n, err
 	}
-	if n.setProperties(p); p.err != nil {
+	n.setProperties(p)
+	if p.err != nil {
 		return n, p.err
 	}
 	if n.Name, err = readOptional(fsys, dir+"/name"); err != nil {
@@ -197,23 +198,6 @@ func newLink(p *properties) Link {
 	}
 }
 
-func readCaches(fsys fs.FS, n *Node) ([]Cache, error) {
-	if n.Err != nil {
-		return nil, n.Err
-	}
-	caches, err := readList(fsys, nodeDir(n.Index)+"/caches", func(p *properties) Cache {
-		holds := p.uint32("type")
-		return Cache{
-			Level:        p.uint32("level"),
-			Size:         uint64(p.uint32("size")) << 10,
-			LineSize:     p.uint32("cache_line_size"),
-			Data:         holds&uapi.HSA_CACHE_TYPE_DATA != 0,
-			Instructions: holds&uapi.HSA_CACHE_TYPE_INSTRUCTION != 0,
-		}
-	})
-	return caches, topologyError(err)
-}
-
 // readL2Size starts at the end, since the kernel lists caches by level.
 func readL2Size(fsys fs.FS, n *Node) (uint64, error) {
 	dir := nodeDir(n.Index) + "/caches"
@@ -249,7 +233,8 @@ func readList[T any](fsys fs.FS, dir string, parse func(*properties) T) ([]T, er
 		} else if err != nil {
 			return nil, err
 		}
-		if list = append(list, parse(p)); p.err != nil {
+		list = append(list, parse(p))
+		if p.err != nil {
 			return nil, p.err
 		}
 	}

@@ -118,14 +118,6 @@ func TestNodeMethods(t *testing.T) {
 	}
 }
 
-func TestReadCaches(t *testing.T) {
-	got, err := readCaches(workstation(t), &Node{Index: 2})
-	must(t, err)
-	if diff := cmp.Diff([]Cache{{Level: 2, Size: 4 << 20, LineSize: 128, Data: true}}, got); diff != "" {
-		t.Error(diff)
-	}
-}
-
 func TestTopologyWithDeniedGPU(t *testing.T) {
 	topology, err := ReadTopology(hookFS{workstation(t), func(name string) error {
 		if strings.HasPrefix(name, "nodes/10/") || name == "nodes/0/io_links/0/properties" {
@@ -215,8 +207,8 @@ func FuzzReadTopology(f *testing.F) {
 		if s := n.SaveArea(); s.Size()%pageSize != 0 || legacy.perXCC > s.perXCC {
 			t.Errorf("save areas %+v and %+v", s, legacy)
 		}
-		if caches, err := readCaches(fsys, n); err == nil && len(caches) != 1 {
-			t.Errorf("caches %+v", caches)
+		if size, err := readL2Size(fsys, n); err == nil && size%1024 != 0 {
+			t.Errorf("an L2 of %d bytes", size)
 		}
 	})
 }

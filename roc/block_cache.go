@@ -24,7 +24,8 @@ func (c *blockCache) take(size uint64) *hsa.Block {
 	best := -1
 	for i, b := range slices.Backward(c.blocks) {
 		if b.Size() >= size && b.Size()-size <= size/8 && (best < 0 || b.Size() < c.blocks[best].Size()) {
-			if best = i; b.Size() == size {
+			best = i
+			if b.Size() == size {
 				break
 			}
 		}

@@ -142,7 +142,8 @@ func (d *Device) bufferOver(kind Kind, offset, size uint64, create func() (*hsa.
 	if all := b.block.Size(); offset > all || size > all-offset {
 		return nil, errors.Join(fmt.Errorf("%w: %d bytes at offset %d of %d", ErrOutOfRange, size, offset, all), b.block.Free())
 	}
-	if b.addr = b.block.Addr() + kfd.Addr(offset); b.block.Bytes() != nil {
+	b.addr = b.block.Addr() + kfd.Addr(offset)
+	if b.block.Bytes() != nil {
 		b.region, b.cpu = hsa.HostCoherent, b.block.Bytes()[offset:]
 	}
 	if kind == KindHost {
@@ -259,7 +260,7 @@ func (b *Buffer) Free() error {
 	}
 	b.trackFreed()
 	switch {
-	case b.device.platform.system.HasStrayQueues():
+	case b.device.platform.system.HasLeakedQueues():
 		return nil // it stays in place until the platform closes
 	case b.heap == nil:
 		return b.block.Free()

@@ -68,7 +68,7 @@ func newComputeRing(pool *ringPool, config QueueConfig) (*computeRing, error) {
 	return r, nil
 }
 
-// close leaves what the driver refuses to [hsa.System.Tidy].
+// close leaves what the driver refuses to [hsa.System.RetryReleases].
 func (r *computeRing) close() {
 	_ = r.queue.Close()
 	if r.scratch.done != nil {

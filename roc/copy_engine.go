@@ -50,7 +50,7 @@ func (e *copyEngine) open(m *domain, direction hsa.Direction, insist bool) error
 	return e.err
 }
 
-// close is for a domain that has ended. It leaves what the driver refuses to [hsa.System.Tidy].
+// close is for a domain that has ended. It leaves what the driver refuses to [hsa.System.RetryReleases].
 func (e *copyEngine) close() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -67,7 +67,7 @@ func (e *copyEngine) isFreeFor(v *VirtualGPU) bool {
 	return e.holder == nil || e.holder == v || e.done.Fired()
 }
 
-func (e *copyEngine) lendUntil(v *VirtualGPU, done *hsa.Signal) {
+func (e *copyEngine) reserveUntil(v *VirtualGPU, done *hsa.Signal) {
 	if e.done != nil {
 		e.done.Release()
 	}

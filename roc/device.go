@@ -104,7 +104,7 @@ func (d *Device) trim(ctx context.Context) error {
 	for region := range d.heaps {
 		errs = append(errs, d.heaps[region].trim())
 	}
-	return errors.Join(append(errs, d.platform.system.Tidy())...)
+	return errors.Join(append(errs, d.platform.system.RetryReleases())...)
 }
 
 func (d *Device) warn(message string, attrs ...slog.Attr) {

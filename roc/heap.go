@@ -30,12 +30,12 @@ type heap struct {
 	tracker kfd.Tracker // may be nil
 	gap     uint64      // on each side of a buffer, unless that is aligned as a block
 
-	mu      sync.Mutex
-	cache   blockCache
-	spare   []*run
-	unused  []Buffer
-	vacant  [slabGranules]*run        // lists of free runs, by length
-	lengths [slabGranules / 64]uint64 // bit n: vacant[n] is not empty
+	mu       sync.Mutex
+	cache    blockCache
+	spare    []*run
+	unused   []Buffer
+	freeRuns [slabGranules]*run        // lists of free runs, by length
+	lengths  [slabGranules / 64]uint64 // bit n: freeRuns[n] is not empty
 	// newest is freed and not yet merged, since a loop often asks for just what it has
 	// freed. A neighbour of it is in use, so it keeps no slab from being given back.
 	newest *run
@@ -138,7 +138,10 @@ func (h *heap) carve(length int, slab *hsa.Block) *Buffer {
 	r := h.newest
 	if r != nil && r.length == length && slab == nil {
 		h.newest = nil
-	} else if r = h.cut(length, slab); r == nil {
+	} else {
+		r = h.cut(length, slab)
+	}
+	if r == nil {
 		return nil
 	}
 	if len(h.unused) == 0 {
@@ -153,19 +156,25 @@ func (h *heap) carve(length int, slab *hsa.Block) *Buffer {
 // cut takes length granules from a new slab. If that is nil, it takes them from the
 // shortest free run that has them or else from a cached slab, or returns nil.
 func (h *heap) cut(length int, slab *hsa.Block) (r *run) {
-	if h.mergeNewest(); slab == nil {
-		if r = h.bestFit(length); r != nil {
-			h.unlist(r)
-		} else if slab = h.cache.take(slabSize); slab == nil {
-			return nil
-		}
+	h.mergeNewest()
+	if slab == nil {
+		r = h.bestFit(length)
 	}
-	if r == nil {
+	if slab == nil && r == nil {
+		slab = h.cache.take(slabSize)
+	}
+	switch {
+	case r != nil:
+		h.unlist(r)
+	case slab != nil:
 		r = h.newRun(slab, 0, slabGranules)
+	default:
+		return nil
 	}
 	if r.length > length {
 		rest := h.newRun(r.slab, r.start+length, r.length-length)
-		if rest.before, rest.after = r, r.after; r.after != nil {
+		rest.before, rest.after = r, r.after
+		if r.after != nil {
 			r.after.before = rest
 		}
 		r.length, r.after = length, rest
@@ -203,7 +212,7 @@ func (h *heap) bestFit(length int) *run {
 	mask := ^uint64(0) << (length % 64)
 	for word := length / 64; word < len(h.lengths); word++ {
 		if fits := h.lengths[word] & mask; fits != 0 {
-			return h.vacant[word*64+bits.TrailingZeros64(fits)]
+			return h.freeRuns[word*64+bits.TrailingZeros64(fits)]
 		}
 		mask = ^uint64(0)
 	}
@@ -232,18 +241,19 @@ func (h *heap) merge(r *run) bool {
 func (h *heap) absorbAfter(r *run) {
 	absorbed := r.after
 	r.length += absorbed.length
-	if r.after = absorbed.after; r.after != nil {
+	r.after = absorbed.after
+	if r.after != nil {
 		r.after.before = r
 	}
 	h.dropRun(absorbed)
 }
 
 func (h *heap) list(r *run) {
-	r.free, r.prev, r.next = true, nil, h.vacant[r.length]
+	r.free, r.prev, r.next = true, nil, h.freeRuns[r.length]
 	if r.next != nil {
 		r.next.prev = r
 	}
-	h.vacant[r.length] = r
+	h.freeRuns[r.length] = r
 	h.lengths[r.length/64] |= 1 << (r.length % 64)
 }
 
@@ -253,7 +263,10 @@ func (h *heap) unlist(r *run) {
 	}
 	if r.prev != nil {
 		r.prev.next = r.next
-	} else if h.vacant[r.length] = r.next; r.next == nil {
+	} else {
+		h.freeRuns[r.length] = r.next
+	}
+	if h.freeRuns[r.length] == nil {
 		h.lengths[r.length/64] &^= 1 << (r.length % 64)
 	}
 	r.free, r.prev, r.next = false, nil, nil

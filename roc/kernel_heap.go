@@ -118,7 +118,10 @@ func (h *kernelHeap) Allocate(size uint64) kfd.Addr {
 	var b *Buffer
 	if idle := h.idle[size]; len(idle) > 0 {
 		b, h.idle[size] = idle[len(idle)-1], idle[:len(idle)-1]
-	} else if b, _ = h.device.tryBuffer(hsa.VRAM, size, align); b == nil {
+	} else {
+		b, _ = h.device.tryBuffer(hsa.VRAM, size, align) // a kernel learns only that there is none
+	}
+	if b == nil {
 		return 0
 	}
 	h.used[b.addr] = b

@@ -66,7 +66,8 @@ func (s Span) Map(access Access) (*Mapping, error) {
 	}
 	m := &Mapping{span: s, access: access, bytes: s.Bytes()}
 	if block := s.memory.block; m.bytes == nil && block != nil {
-		if m.window, err = block.Window(); m.window != nil {
+		m.window, err = block.Window()
+		if m.window != nil {
 			m.bytes = m.window[s.addr-block.Addr():][:s.size:s.size]
 		}
 	}
@@ -200,7 +201,8 @@ func (m *Mapping) leaveTarget() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.fetched = slices.DeleteFunc(t.fetched, func(open *Mapping) bool { return open == m })
-	if t.users--; t.users > 0 {
+	t.users--
+	if t.users > 0 {
 		return nil
 	}
 	return t.block.Free()

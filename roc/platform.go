@@ -44,7 +44,7 @@ type Config struct {
 	// CacheSize is the most bytes of freed blocks that a device keeps for
 	// reuse, in each region. The default is 256 MiB, and a negative size keeps none.
 	CacheSize int64
-	// Logger, unless nil, is told when a device settles for second best.
+	// Logger, unless nil, is told when a device falls back to a slower way.
 	Logger *slog.Logger
 	// Stdout and Stderr get what kernels print. Nil is that stream of the process.
 	Stdout, Stderr io.Writer

@@ -266,7 +266,7 @@ func (r *Reservation) Free() error {
 	if r.memory.freed.Swap(true) {
 		return fmt.Errorf("%w: %#x", ErrFreed, uint64(r.memory.addr))
 	}
-	if r.memory.device.platform.system.HasStrayQueues() {
+	if r.memory.device.platform.system.HasLeakedQueues() {
 		return nil // it stays in place until the platform closes
 	}
 	for p := r.placed.AtOrAbove(0); p != nil; p = r.placed.AtOrAbove(0) {

@@ -232,7 +232,7 @@ func (s *slot) finish(ctx context.Context, v *VirtualGPU) error {
 
 // abandon frees the slot of a copy that has failed, once the GPU has let go of it.
 func (s slot) abandon(command timeline.Event) {
-	_ = command.Settle(context.Background()) // only a context ends it
+	_ = command.AwaitCompletion(context.Background()) // only a context ends it
 	if s.done != nil {
 		s.done.Release()
 	}

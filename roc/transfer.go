@@ -214,7 +214,7 @@ func (v *VirtualGPU) addTransfer(ctx context.Context, engine *copyEngine, t tran
 		engine.queue.CopyRect(t.dst.addr, t.src.addr, t.rect, signals, done)
 	}
 	if waits {
-		engine.lendUntil(v, done)
+		engine.reserveUntil(v, done)
 	}
 	v.timeline.AddTransfer(engine.id, done, !t.dst.isHost()) // see Platform.exposed for cached host memory
 	return nil

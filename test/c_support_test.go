@@ -2,7 +2,6 @@ package test
 
 import (
 	"encoding/binary"
-	"errors"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -95,11 +94,6 @@ func TestCaptureTail(t *testing.T) {
 	if deps := value(value(g.Nodes())[2].Dependencies()); !slices.Equal(deps, []*hipapi.Node{added}) {
 		t.Errorf("the last node depends on %v", deps)
 	}
-
-	must(t, s.BeginCapture(hipapi.CaptureRelaxed))
-	s.InvalidateCapture(errors.New("a reason"))
-	_, err := s.EndCapture()
-	rig.Fails(t, err, hipapi.ErrStreamCaptureInvalidated, "a reason")
 }
 
 func TestArrayDescriptorInPackedArguments(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,11 +72,15 @@ func (b *bench) measure(ctx context.Context, j job) (sample float64, err error) 
 	command := slices.Concat(j.side.loader, []string{j.side.program, operation, object, strconv.FormatInt(b.duration.Milliseconds(), 10)})
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), j.side.environment...), &complaints
-	if sample, err = read(cmd); err != nil || complaints.Len() > 0 {
-		return 0, errors.Join(err, errors.New(strings.TrimSpace(complaints.String())))
+	sample, err = read(cmd)
+	if text := strings.TrimSpace(leakAtExit.ReplaceAllString(complaints.String(), "")); err != nil || text != "" {
+		return 0, errors.Join(err, errors.New(text))
 	}
 	return sample, nil
 }
+
+// leakAtExit is what Debian's build of AMD's runtime says of its own signals.
+var leakAtExit = regexp.MustCompile(`Warning: Resource leak detected by SharedSignalPool.*`)
 
 // readBatches returns the lowest decile of a worker's batches, which are those that nothing has disturbed.
 func readBatches(cmd *exec.Cmd) (float64, error) {

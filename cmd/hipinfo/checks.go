@@ -252,7 +252,8 @@ func checkStreams(p *probe) {
 	for i := range 9 {
 		s := p.stream(hipapi.NonBlocking(), hipapi.WithPriority(hipapi.Priority(i%3-1)))
 		p.check(s.WaitEvent(done))
-		if p.mix(s, t); i%2 == 0 {
+		p.mix(s, t)
+		if i%2 == 0 {
 			p.check(s.MemcpyAsync(host, t.ptr, words*wordSize, hipapi.MemcpyDefault), s.MemsetAsync(t.ptr, 0, words*wordSize))
 			p.check(s.MemcpyAsync(t.ptr, host, words*wordSize, hipapi.MemcpyDefault))
 		}

@@ -69,7 +69,8 @@ func (p *probe) peek(word hipapi.DevicePtr) {
 func checkCachedHost(p *probe) {
 	words, t := p.pinned(8, hipapi.HostNonCoherent), p.twin(7)
 	for range 2 {
-		if p.peek(addressOf(words)); !p.check() {
+		p.peek(addressOf(words))
+		if !p.check() {
 			return
 		}
 		t.want = randomWords(7)

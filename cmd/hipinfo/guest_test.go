@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"flag"
 	"io"
 	"log"
@@ -46,7 +45,7 @@ const knownWait = 100 * time.Millisecond
 // CreateEvent count the GPUs by their apertures, once, and these kernels have no XNACK.
 var knownCalls = map[string][2]uint64{
 	"SET_XNACK_MODE": {1, 1}, "GET_VERSION": {1, 0}, "GET_PROCESS_APERTURES_NEW": {1, 0}, "CREATE_EVENT": {1, 0},
-	"SET_EVENT": {1000, 0}, "WAIT_EVENTS": {1, 0}, "RESET_EVENT": {1, 0}, "DESTROY_EVENT": {8, 7},
+	"SET_EVENT": {1000, 0}, "WAIT_EVENTS": {1, 0}, "DESTROY_EVENT": {8, 7},
 }
 
 // makeKnownCalls is a program that waits for the end of its input, and then makes
@@ -78,7 +77,7 @@ func makeKnownCalls() {
 		})
 	}
 	wg.Wait()
-	check(errors.Join(p.ResetEvent(event.ID), p.DestroyEvent(event.ID)))
+	check(p.DestroyEvent(event.ID))
 	for range 7 {
 		if p.DestroyEvent(event.ID) == nil {
 			log.Fatal("an event was destroyed twice")

@@ -99,7 +99,8 @@ func inspect(path, target string) (*inspectReport, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	targets := convert(file.Targets(), codeobj.Target.String)
-	if target = strings.ToLower(strings.TrimSpace(target)); target != "" {
+	target = strings.ToLower(strings.TrimSpace(target))
+	if target != "" {
 		objects = slices.DeleteFunc(objects, func(o *codeobj.Object) bool { return !o.Target.Serves(target) })
 		if len(objects) == 0 {
 			return nil, fmt.Errorf("%s has no code for %s, only for %s", path, target, strings.Join(targets, ", "))

@@ -37,7 +37,8 @@ simulator and says so. A health check should therefore pass -driver kfd.`,
 		full := flags.Bool("full", false, "exercise every feature")
 		path := flags.String("report", "", "write what a maintainer needs to this `FILE`")
 		return func(ctx context.Context, _ []string) (report, error) {
-			if s.steps = []step{saxpyStep}; *full {
+			s.steps = []step{saxpyStep}
+			if *full {
 				s.steps = fullSteps
 			}
 			var err error
@@ -49,7 +50,8 @@ simulator and says so. A health check should therefore pass -driver kfd.`,
 			if s.result == nil {
 				return nil, err
 			}
-			if s.result.full = *full; err == nil && !s.result.OK {
+			s.result.full = *full
+			if err == nil && !s.result.OK {
 				err = errReported
 			}
 			return s.result, err
@@ -148,7 +150,8 @@ func (s *selftest) testDevice(ctx context.Context, device *hipapi.Device, bar *p
 			s.journal.freeze()
 		}
 		// A GPU that hangs would use up the limit of every later step too.
-		if test.Steps = append(test.Steps, outcome); errors.Is(err, errTimeLimit) {
+		test.Steps = append(test.Steps, outcome)
+		if errors.Is(err, errTimeLimit) {
 			break
 		}
 	}
@@ -195,7 +198,8 @@ func (s *selftest) openAndRun(ctx context.Context, index int, step step) error {
 		rt.Close()
 	})
 	err = runGuarded(&probe{Device: rt.DefaultDevice(), runtime: rt, driver: s.result.Driver, ctx: ctx}, step)
-	if stop(); ctx.Err() != nil {
+	stop()
+	if ctx.Err() != nil {
 		err = errors.Join(context.Cause(ctx), err)
 	}
 	if err != nil && !errors.Is(err, errNotApplicable) {

@@ -102,7 +102,8 @@ func runCommand(words []string, quietly bool) error {
 	defer stop()
 	child := exec.CommandContext(ctx, words[0], words[1:]...)
 	child.Cancel = func() error { return child.Process.Signal(syscall.SIGTERM) }
-	if child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr; quietly {
+	child.Stdin, child.Stdout, child.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if quietly {
 		child.Stdout = os.Stderr
 	}
 	if err := child.Run(); err != nil {

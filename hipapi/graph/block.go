@@ -200,7 +200,7 @@ func whenComplete(e amd.Event, f func()) {
 		return
 	}
 	go func() {
-		_ = e.Settle(context.Background()) // only a context ends it
+		_ = e.AwaitCompletion(context.Background()) // only a context ends it
 		f()
 	}()
 }

@@ -3,7 +3,7 @@
 //
 // A [Graph] has typed nodes, each with its device, and keeps child graphs as children. [Captures]
 // builds graphs from what streams are given, and an arena lets their allocations share memory.
-// An [Exec] is a graph laid out as a command buffer, with what its launches do to memory settled.
+// An [Exec] is a graph laid out as a command buffer, with a plan of what its launches allocate and free.
 //
 // # Locks
 //

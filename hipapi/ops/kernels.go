@@ -47,6 +47,15 @@ func (k *kernels) named(name string) *hipapi.Function {
 	return f.(*hipapi.Function)
 }
 
+// has is for a kernel that only some targets have. It leaves a failure to load to the launch.
+func (k *kernels) has(d *hipapi.Device, name string) bool {
+	module, err := k.bundle.Module(d)
+	if err == nil {
+		_, err = module.KernelBySymbol(name)
+	}
+	return err == nil
+}
+
 const (
 	blockSize = 256
 	// maxBlocks fills any GPU many times over. Kernels loop over what is left.

@@ -68,6 +68,9 @@ const (
 	tileSide = 128
 )
 
+// minTallResults gives most compute units a block that is twice as tall. Tests lower it.
+var minTallResults = 2048 * 2048
+
 func (call *call) product(p product, e element, c, a, b view) {
 	// The transposed product is the same work. The kernel for few rows thus
 	// serves few columns, and the tiled one needs to write only rows.
@@ -76,23 +79,25 @@ func (call *call) product(p product, e element, c, a, b view) {
 		c, a, b = c.transposed(), b.transposed(), a.transposed()
 	}
 	p.a, p.b, p.c, p.m, p.n = a.steps(), b.transposed().steps(), c.steps(), c.rows, c.cols
-	name, blockCols := "tiled_"+p.a.layout()+p.b.layout(), tileSide
+	variant := p.a.layout() + p.b.layout() + "_" + e.name
+	name, blockRows, blockCols := "tiled_"+variant, tileSide, tileSide
 	switch {
-	case p.m > fewRows:
-	case p.b.along == 1:
-		name, blockCols = "few_rows_k", 16
-	default:
-		name, blockCols = "few_rows_l", 32
+	case p.m <= fewRows && p.b.along == 1:
+		name, blockCols = "few_rows_k_"+e.name, 16
+	case p.m <= fewRows:
+		name, blockCols = "few_rows_l_"+e.name, 32
+	case p.m > tileSide && p.m*p.n*c.batches >= minTallResults && matmulKernels.has(call.stream.Device(), "tall_"+variant):
+		name, blockRows = "tall_"+variant, 2*tileSide
 	}
-	kernel := matmulKernels.named(name + "_" + e.name)
+	kernel := matmulKernels.named(name)
 
 	const maxAxis = 1<<16 - 1 // gfx12 has 16 bits for a block's Y and Z
 	for p.firstBatch = 0; p.firstBatch < c.batches; p.firstBatch += maxAxis {
-		for p.firstRow = 0; p.firstRow < p.m; p.firstRow += maxAxis * tileSide {
+		for p.firstRow = 0; p.firstRow < p.m; p.firstRow += maxAxis * blockRows {
 			for p.firstCol = 0; p.firstCol < p.n; p.firstCol += maxAxis * blockCols {
 				call.launch(kernel, hipapi.Dim3{
 					X: min(ceilDiv(p.n-p.firstCol, blockCols), maxAxis),
-					Y: min(ceilDiv(p.m-p.firstRow, tileSide), maxAxis),
+					Y: min(ceilDiv(p.m-p.firstRow, blockRows), maxAxis),
 					Z: min(c.batches-p.firstBatch, maxAxis),
 				}, c.data, a.data, b.data, p)
 			}

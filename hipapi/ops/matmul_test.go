@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/rocgo/rocgo/hipapi/ops"
@@ -120,6 +121,22 @@ func TestHalvesUseMatrixInstructions(t *testing.T) {
 		checkProduct[bf16, bf16](r, problem{m: 16, n: 16, k: 16, batches: 1})
 		if counts := simtest.Counts(t, r.device); len(counts) != 2 || counts[0].Matrix == 0 || counts[1].Matrix == 0 {
 			t.Errorf("%s: %+v", target, counts)
+		}
+	}
+}
+
+func TestTallBlocks(t *testing.T) {
+	ops.PreferTallBlocks(t)
+	for seed, target := range []string{"gfx90a", "gfx942"} {
+		r := newRig(t, "sim://"+target, uint64(seed))
+		for layouts, m := range []int{256, 257, 130, 400} {
+			checkProduct[f16, f16](r, problem{m, 9 + r.IntN(9), 70, 1, layouts})
+			checkProduct[float32, bf16](r, problem{m, 9, 1 + r.IntN(9), 2, 3 - layouts})
+		}
+		for _, c := range simtest.Counts(t, r.device) {
+			if !strings.HasPrefix(c.Kernel, "tall_") {
+				t.Errorf("%s has run %s", target, c.Kernel)
+			}
 		}
 	}
 }

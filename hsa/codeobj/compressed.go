@@ -49,7 +49,8 @@ func cutCompressed(data []byte, room uint64) (c compressed, rest []byte, err err
 	if version < 1 || version >= len(compressedHeaderSize) {
 		return c, nil, fmt.Errorf("compressed bundles of version %d are not supported, only 1 to 3", version)
 	}
-	if c.method = method(le.Uint16(data[6:])); c.method > methodZstd {
+	c.method = method(le.Uint16(data[6:]))
+	if c.method > methodZstd {
 		return c, nil, fmt.Errorf("compression method %d is not supported, only zlib and zstd", c.method)
 	}
 	header := uint64(compressedHeaderSize[version])

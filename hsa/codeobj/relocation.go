@@ -83,7 +83,8 @@ func (o *Object) readRelocations(file elfFile, symbols []symbol) error {
 			if len(table)%relaSize != 0 {
 				return truncated("a relocation")
 			}
-			if unread -= len(table); unread < 0 {
+			unread -= len(table)
+			if unread < 0 {
 				return errors.New("the relocation sections overlap")
 			}
 			for ; len(table) > 0; table = table[relaSize:] {

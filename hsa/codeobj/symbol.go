@@ -48,7 +48,8 @@ func decodeSymbols(table []byte, names string, nameBudget int) ([]symbol, error)
 		if !terminated {
 			return nil, truncated(fmt.Sprintf("the name of symbol %d", i))
 		}
-		if nameBudget -= len(name); nameBudget < 0 {
+		nameBudget -= len(name)
+		if nameBudget < 0 {
 			return nil, errors.New("the names of the symbols add up to more than the file")
 		}
 		symbols[i] = symbol{

@@ -127,7 +127,8 @@ func ParseSwitch(text string) (on, ok bool) {
 // with memory everywhere, each unit is 1024 of the one before, however it is spelt.
 func ParseSize(text string) (bytes uint64, ok bool) {
 	const longest = 64
-	if text = strings.ToLower(Clean(text)); len(text) > longest {
+	text = strings.ToLower(Clean(text))
+	if len(text) > longest {
 		return 0, false
 	}
 	unit := strings.TrimLeft(text, "0123456789.")
@@ -135,7 +136,8 @@ func ParseSize(text string) (bytes uint64, ok bool) {
 	if !ok {
 		return 0, false
 	}
-	if unit = strings.TrimSuffix(strings.TrimSpace(unit), "b"); unit != "" {
+	unit = strings.TrimSuffix(strings.TrimSpace(unit), "b")
+	if unit != "" {
 		power := strings.IndexByte("kmgt", unit[0]) + 1
 		if power == 0 || unit[1:] != "" && unit[1:] != "i" {
 			return 0, false

@@ -128,17 +128,17 @@ func (e Event) Await(ctx context.Context) error {
 // AwaitGPU blocks until the timeline's GPU has done with the command's memory. The only
 // error is that of ctx.
 func (e Event) AwaitGPU(ctx context.Context) error {
-	err := e.wait(ctx, untilFault)
+	err := e.wait(ctx, endAtFault)
 	if err == nil {
 		e.trackAwaited()
 	}
 	return err
 }
 
-// Settle blocks until the command is complete. Unlike [Event.AwaitGPU] it outlasts a fault,
+// AwaitCompletion blocks until the command is complete. Unlike [Event.AwaitGPU] it outlasts a fault,
 // for as long as a host function or another GPU's work is ahead of the command. The only
 // error is that of ctx.
-func (e Event) Settle(ctx context.Context) error { return e.wait(ctx, forAsLongAsItTakes) }
+func (e Event) AwaitCompletion(ctx context.Context) error { return e.wait(ctx, outlastFault) }
 
 // An alarm is a callback for when a command is complete.
 type alarm struct {

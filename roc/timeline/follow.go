@@ -162,7 +162,7 @@ func (e Event) share(dependent Event, waits []wait, mayBlock bool) ([]wait, bool
 			return nil, false
 		}
 		o.pause = pauses.next()
-		_ = t.block(context.Background(), o, forAsLongAsItTakes) // only a context ends it
+		_ = t.block(context.Background(), o, outlastFault) // only a context ends it
 	}
 	t.retire()
 	if e.SeenComplete() {

@@ -101,7 +101,7 @@ func (t *Timeline) awaitTurn(ctx context.Context, e Event) error {
 	for e != t.turn.event {
 		err := t.faultOf(e)
 		if err == nil {
-			err = t.block(ctx, obstacle{submitted: granted}, untilFault)
+			err = t.block(ctx, obstacle{submitted: granted}, endAtFault)
 		}
 		if err != nil && e != t.turn.event {
 			t.heldAt(e.tick).granted = nil

@@ -158,7 +158,7 @@ func (m *model) hasFailed(commands []*command) bool {
 }
 
 func (m *model) finish(s *stream) {
-	if err := s.Last().Settle(m.ctx); err != nil {
+	if err := s.Last().AwaitCompletion(m.ctx); err != nil {
 		m.t.Fatal("the program is stuck")
 	}
 	err := s.Last().Finish(m.ctx)

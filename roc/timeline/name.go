@@ -10,7 +10,7 @@ type progress struct {
 	id        uint64
 	label     atomic.Pointer[string]
 	completed atomic.Uint64
-	namesake  *progress // unless nil, its name counts
+	served    *progress // unless nil, the timeline whose name this one has
 }
 
 // A Name tells people which timeline is meant.
@@ -31,8 +31,8 @@ func (n Name) String() string {
 }
 
 func (p *progress) name() Name {
-	if p.namesake != nil {
-		return p.namesake.name()
+	if p.served != nil {
+		return p.served.name()
 	}
 	if label := p.label.Load(); label != nil {
 		return Name{p.id, *label}

@@ -107,7 +107,7 @@ func New(config Config) *Timeline {
 	t := &Timeline{hardware: config.Hardware, gpu: config.GPU, group: config.Group, progress: &progress{id: config.ID}, maxHeld: MaxHeld}
 	var whole kfd.StreamTracker
 	if config.Serves != nil {
-		t.progress.namesake, t.maxHeld, whole = config.Serves.progress, math.MaxInt, config.Serves.tracker
+		t.progress.served, t.maxHeld, whole = config.Serves.progress, math.MaxInt, config.Serves.tracker
 	}
 	if progress := t.progress; config.Tracker != nil {
 		t.tracker = config.Tracker.NewStream(func() string { return progress.name().String() }, whole)
@@ -208,7 +208,7 @@ func (t *Timeline) mayRefuse() bool { return t.held.len() >= t.maxHeld || t.clos
 // and nothing but waits is enqueued.
 func (t *Timeline) admit(ctx context.Context) error {
 	for t.held.len() >= t.maxHeld && t.halted == nil {
-		if err := t.block(ctx, obstacle{submitted: t.watch(t.submitted + 1)}, untilFault); err != nil {
+		if err := t.block(ctx, obstacle{submitted: t.watch(t.submitted + 1)}, endAtFault); err != nil {
 			return err
 		}
 	}
@@ -272,7 +272,7 @@ func (t *Timeline) Close(release func()) error {
 	last := t.Last()
 	t.mu.Unlock()
 	finish := func() {
-		_ = last.Settle(context.Background()) // only a context ends it
+		_ = last.AwaitCompletion(context.Background()) // only a context ends it
 		t.mu.Lock()
 		t.hardware.Detach()
 		t.mu.Unlock()

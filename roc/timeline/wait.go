@@ -19,12 +19,12 @@ func (b *Backoff) next() time.Duration {
 	return b.last
 }
 
-// patience says whether a fault of the timeline's GPU ends a wait.
-type patience bool
+// faultPolicy says whether a fault of the timeline's GPU ends a wait.
+type faultPolicy bool
 
 const (
-	untilFault         patience = false
-	forAsLongAsItTakes patience = true
+	endAtFault   faultPolicy = false
+	outlastFault faultPolicy = true
 )
 
 // An obstacle is the next thing to wait for: the first of its fields that is set.
@@ -36,9 +36,9 @@ type obstacle struct {
 }
 
 // block waits for an obstacle without the lock. It may return early. Its only error is that of ctx.
-func (t *Timeline) block(ctx context.Context, o obstacle, p patience) error {
+func (t *Timeline) block(ctx context.Context, o obstacle, p faultPolicy) error {
 	waitCtx := ctx
-	if p == untilFault && (o.submitted != nil || o.foreign != nil) {
+	if p == endAtFault && (o.submitted != nil || o.foreign != nil) {
 		var cancel context.CancelFunc
 		waitCtx, cancel = context.WithCancel(ctx)
 		defer cancel()
@@ -94,14 +94,14 @@ func (t *Timeline) obstacleTo(tick Tick) (o obstacle, found bool) {
 	return o, false
 }
 
-func (e Event) wait(ctx context.Context, p patience) error {
+func (e Event) wait(ctx context.Context, p faultPolicy) error {
 	if e.SeenComplete() {
 		return nil
 	}
 	t := e.Timeline()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for pauses := new(Backoff); p == forAsLongAsItTakes || t.faultOf(e) == nil; {
+	for pauses := new(Backoff); p == outlastFault || t.faultOf(e) == nil; {
 		o, found := obstacle{}, true
 		if t.submitted < e.tick {
 			o.submitted = t.watch(e.tick)
@@ -138,7 +138,7 @@ func (t *Timeline) Drain(ctx context.Context) error {
 			return nil
 		}
 		o.pause = pauses.next()
-		if err := t.block(ctx, o, untilFault); err != nil {
+		if err := t.block(ctx, o, endAtFault); err != nil {
 			return err
 		}
 	}

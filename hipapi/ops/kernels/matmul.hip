@@ -99,33 +99,42 @@ template <class Out, class T> ROCGO_FN void store_quads(Out *c, const Core<T> &c
 }
 
 // The next tiles are on their way to registers while these are multiplied. The elements of C's rows are neighbours.
-template <class T, Layout OF_A, Layout OF_B> ROCGO_FN void tiled(void *c, const T *a, const T *b, const Product &p) {
+// A TALL block has a second tile of A, and so reads a quarter less for each result.
+template <class T, Layout OF_A, Layout OF_B, bool TALL = false> ROCGO_FN void tiled(void *c, const T *a, const T *b, const Product &p) {
   constexpr i64 DEPTH = CHUNKS * PACK<T>;
-  __shared__ Tile<T> a_tile, b_tile;
-  i64 col = p.first_col + (i64)blockIdx.x * SIDE, row = p.first_row + (i64)blockIdx.y * SIDE, batch = p.first_batch + blockIdx.z;
-  u32 rows = min(p.m - row, (i64)SIDE), cols = min(p.n - col, (i64)SIDE);
-  Loader<T, OF_A> of_a(a + batch * p.a.batch + row * p.a.line, p.a, rows);
+  __shared__ Tile<T> a_tiles[1 + TALL], b_tile;
+  i64 col = p.first_col + (i64)blockIdx.x * SIDE, row = p.first_row + (i64)blockIdx.y * (SIDE << TALL), batch = p.first_batch + blockIdx.z;
+  u32 rows = min(p.m - row, (i64)SIDE), cols = min(p.n - col, (i64)SIDE), lower_rows = min(p.m - row - rows, (i64)SIDE);
+  a += batch * p.a.batch + row * p.a.line;
+  // With no rows left for it, the lower tile repeats the upper one, and nothing of it is stored.
+  Loader<T, OF_A> of_a(a, p.a, rows), of_lower(lower_rows ? a + SIDE * p.a.line : a, p.a, lower_rows ? lower_rows : rows);
   Loader<T, OF_B> of_b(b + batch * p.b.batch + col * p.b.line, p.b, cols);
-  Core<T> core;
-  of_a.fetch(min(p.k, DEPTH));
-  of_b.fetch(min(p.k, DEPTH));
+  auto fetch = [&](i64 left) __attribute__((always_inline)) {
+    of_a.fetch(min(left, DEPTH));
+    if (TALL) of_lower.fetch(min(left, DEPTH));
+    of_b.fetch(min(left, DEPTH));
+  };
+  Core<T> core, lower;
+  fetch(p.k);
   for (i64 left = p.k; left > 0;) {
-    of_a.put(a_tile);
+    of_a.put(a_tiles[0]);
+    if (TALL) of_lower.put(a_tiles[TALL]);
     of_b.put(b_tile);
     __syncthreads();
     left -= DEPTH;
-    if (left > 0) {
-      of_a.fetch(min(left, DEPTH));
-      of_b.fetch(min(left, DEPTH));
-    }
-    core.multiply(a_tile, b_tile);
+    if (left > 0) fetch(left);
+    core.multiply(a_tiles[0], b_tile);
+    if (TALL) lower.multiply(a_tiles[TALL], b_tile);
     __syncthreads();
   }
   i64 corner = batch * p.c.batch + row * p.c.line + col;
-  if (__is_same(T, f32) || p.c_is_f32) {
-    store_quads((f32 *)c + corner, core, p, rows, cols);
-  } else {
-    store_quads((T *)c + corner, core, p, rows, cols);
+  _Pragma("nounroll") for (int half = 0; half <= TALL; half++) {
+    if (__is_same(T, f32) || p.c_is_f32) {
+      store_quads((f32 *)c + corner, core, p, rows, cols);
+    } else {
+      store_quads((T *)c + corner, core, p, rows, cols);
+    }
+    core = lower, rows = lower_rows, corner += SIDE * p.c.line;
   }
 }
 
@@ -216,3 +225,15 @@ template <class T, Layout OF_B> ROCGO_FN void few_rows(void *c, const T *a, cons
   PRODUCT(few_rows_k_##T, T, few_rows<T, K_ADJACENT>)                \
   PRODUCT(few_rows_l_##T, T, few_rows<T, LINES_ADJACENT>)
 PRODUCTS(f32) PRODUCTS(f16) PRODUCTS(bf16)
+
+// Only these GPUs have the registers for a tall block, and multiply so fast that reading sets the pace.
+#if defined(__gfx90a__) || defined(__gfx9_4_generic__)
+#define TALL_PRODUCT(name, T, ...) \
+  KERNEL name(void *c, const T *a, const T *b, Product p) { tiled<T, __VA_ARGS__, true>(c, a, b, p); }
+#define TALL_PRODUCTS(T)                                    \
+  TALL_PRODUCT(tall_kk_##T, T, K_ADJACENT, K_ADJACENT)      \
+  TALL_PRODUCT(tall_kl_##T, T, K_ADJACENT, LINES_ADJACENT)  \
+  TALL_PRODUCT(tall_lk_##T, T, LINES_ADJACENT, K_ADJACENT)  \
+  TALL_PRODUCT(tall_ll_##T, T, LINES_ADJACENT, LINES_ADJACENT)
+TALL_PRODUCTS(f16) TALL_PRODUCTS(bf16)
+#endif

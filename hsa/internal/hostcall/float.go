@@ -19,7 +19,8 @@ const (
 
 func (c *conversion) appendFloat(out []byte, value float64) []byte {
 	prefix := c.sign(math.Signbit(value))
-	switch value = math.Abs(value); {
+	value = math.Abs(value)
+	switch {
 	case math.IsNaN(value):
 		return c.pad(out, prefix, "nan", false)
 	case math.IsInf(value, 0):

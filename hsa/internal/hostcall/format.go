@@ -87,7 +87,8 @@ func readConversion(spec string, args *arguments) (c conversion, ok bool) {
 	c = conversion{spec: spec, precision: -1, verb: spec[len(spec)-1]}
 	rest := strings.TrimLeft(spec, "-+ #0'")
 	c.flags = spec[:len(spec)-len(rest)]
-	if c.width, rest = readNumber(rest, args); c.width < 0 {
+	c.width, rest = readNumber(rest, args)
+	if c.width < 0 {
 		c.flags, c.width = c.flags+"-", -c.width
 	}
 	if after, found := strings.CutPrefix(rest, "."); found {

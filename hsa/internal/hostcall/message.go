@@ -161,7 +161,8 @@ func (m message) decode() (stream uint64, text []byte, err error) {
 	if len(m.data) < wordSize {
 		return 0, nil, io.ErrUnexpectedEOF
 	}
-	if stream = binary.LittleEndian.Uint64(m.data); stream != toStdout && stream != toStderr {
+	stream = binary.LittleEndian.Uint64(m.data)
+	if stream != toStdout && stream != toStderr {
 		return 0, nil, fmt.Errorf("its control word %#x is unknown", stream)
 	}
 	text, err = format(m.data[wordSize:])

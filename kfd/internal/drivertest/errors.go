@@ -48,7 +48,8 @@ func versionOfSize(size kfd.Request) func(*session) string {
 		var words [4]string
 		for i := range words {
 			word := binary.NativeEndian.Uint32(arg[4*i:])
-			if words[i] = fmt.Sprintf("%x", word); i == 1 && word == s.version.Minor {
+			words[i] = fmt.Sprintf("%x", word)
+			if i == 1 && word == s.version.Minor {
 				words[i] = "minor"
 			}
 		}

@@ -225,7 +225,8 @@ func (s *session) waitAged(all, millis uint32, age uint64, ids []uint32) (result
 	defer pinner.Unpin()
 	a := uapi.WaitEventsArgs{EventsPtr: pin(&pinner, data), NumEvents: uint32(len(data)), WaitForAll: all, Timeout: millis}
 	err := s.ioctl(uapi.AMDKFD_IOC_WAIT_EVENTS, uapi.Bytes(&a))
-	if result = waitResults[a.WaitResult]; err != nil {
+	result = waitResults[a.WaitResult]
+	if err != nil {
 		result = outcome(err) + " " + result
 	}
 	for i := range data {

@@ -120,7 +120,8 @@ func (g *generator) statement(depth int) {
 		g.atomic()
 	default:
 		v := pick(g, g.variables)
-		if g.uniform = v.uniform; choice == 13 && v.bits <= 32 {
+		g.uniform = v.uniform
+		if choice == 13 && v.bits <= 32 {
 			g.line("%s = %s;", v.name, g.paired(v.scalar))
 		} else {
 			g.line("%s = %s;", v.name, g.expression(v.scalar, 4))

@@ -99,7 +99,8 @@ func baseType(encoding, size int) goType {
 }
 
 func (f *file) arrayType(n *node) (t goType, known bool) {
-	if t, known = f.typeOf(n.typ()); !known || t.size == 0 {
+	t, known = f.typeOf(n.typ())
+	if !known || t.size == 0 {
 		return t, false
 	}
 	if size := n.number(dwarf.AttrByteSize); size > 0 { // a vector of three has room for four

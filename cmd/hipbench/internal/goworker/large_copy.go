@@ -14,7 +14,8 @@ func (w *worker) largeCopy(pinned, upload bool) batch {
 		vary(sent)
 		up := timed(1, func() { check(w.device.Memcpy(p, hipapi.Host(sent), largeSize, hipapi.MemcpyHostToDevice)) })
 		down := timed(1, func() { check(w.device.Memcpy(hipapi.Host(received), p, largeSize, hipapi.MemcpyDeviceToHost)) })
-		if checkEqual(sent, received); upload {
+		checkEqual(sent, received)
+		if upload {
 			return up
 		}
 		return down

@@ -47,7 +47,8 @@ func (t *thread) hipCtxSetCurrent(context handle) error {
 	if _, err := contexts.get(context); err != nil && context != 0 {
 		return err
 	}
-	if t.locals().popContext(); context == 0 {
+	t.locals().popContext()
+	if context == 0 {
 		return nil
 	}
 	return t.hipCtxPushCurrent(context)

@@ -104,7 +104,7 @@ func (t *thread) hipStreamGetCaptureInfo_v2(h handle, status *uint32, id optiona
 			return nil
 		}
 		owner := graphs.handleOf(captured)
-		memory := loans.lend(owner, 8*max(len(last), 1))
+		memory := answers.allocate(owner, 8*max(len(last), 1))
 		for i, n := range last {
 			putWord(memory, i, nodes.handleOf(n))
 		}

@@ -56,20 +56,20 @@ func (*thread) hipGraphKernelNodeGetParams(n handle, out *kernelParams) error {
 		c := spec.Config
 		return kernelParams{
 			function: functions.get(spec.Kernel), grid: dim3Of(c.Grid), block: dim3Of(c.Block), sharedBytes: uint32(c.SharedMem),
-			arguments: lendArguments(n, spec),
+			arguments: storeArguments(n, spec),
 		}
 	})
 }
 
-// lendArguments returns a pointer to each. Programs change them in place, and set the node's
+// storeArguments returns a pointer to each. Programs change them in place, and set the node's
 // parameters from them again and again, so they last as long as the node.
-func lendArguments(node handle, spec hipapi.KernelSpec) list[address] {
+func storeArguments(node handle, spec hipapi.KernelSpec) list[address] {
 	params := spec.Kernel.Params()
 	if len(params) == 0 {
 		return list[address]{}
 	}
 	start := (len(spec.Args) + 7) &^ 7
-	memory := loans.lend(node, start+8*len(params))
+	memory := answers.allocate(node, start+8*len(params))
 	copy(memory, spec.Args)
 	for i, param := range params {
 		putWord(memory[start:], i, addressOf(memory[param.Offset:]))

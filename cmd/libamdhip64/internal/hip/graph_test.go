@@ -89,7 +89,7 @@ func TestHandlesEndWithACaptureThatFails(t *testing.T) {
 	fails(t, "a wait", th.hipStreamSynchronize(s), hipapi.ErrStreamCaptureUnsupported)
 	fails(t, "the end", th.hipStreamEndCapture(s, optional[handle]{new(handle)}), hipapi.ErrStreamCaptureInvalidated)
 	fails(t, "the node", th.hipGraphNodeGetType(n, new(uint32)), errInvalidValue)
-	if _, err := graphs.get(g); err == nil || loans.byHandle[g] != nil {
+	if _, err := graphs.get(g); err == nil || answers.byHandle[g] != nil {
 		t.Error("the graph's handle or its memory is left")
 	}
 }

@@ -145,13 +145,13 @@ func (t *lazyTable[T]) knows(object *T) bool {
 	return t.reverse[object] != 0
 }
 
-// forget ends an object's handle, if it has one, and what has been lent with that.
+// forget ends an object's handle, if it has one, and what has been stored with that.
 func (t *lazyTable[T]) forget(object *T) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if h, known := t.reverse[object]; known {
 		delete(t.reverse, object)
 		t.drop(h)
-		loans.end(h)
+		answers.free(h)
 	}
 }

@@ -5,6 +5,10 @@
 // signature the entry point is generated. A parameter of pointer type is never nil,
 // since the entry point refuses that; optional and list may be. An int is a size_t,
 // so an absurd size is negative here, and refused.
+//
+// A call runs on the program's thread, and any number run at once. Only that thread uses its
+// thread value. Lock order: opening.mu or a fat binary's lock, the lock of a module, a pool or the
+// physical memories, a handle table's, and then those of answers and of hipapi.
 package hip
 
 import (

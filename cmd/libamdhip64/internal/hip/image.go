@@ -34,14 +34,16 @@ type imageReader struct {
 const maxImageSize = 1 << 36
 
 func (r *imageReader) include(offset, size uint64) {
-	if r.bad = r.bad || offset > maxImageSize || size > maxImageSize; !r.bad {
+	r.bad = r.bad || offset > maxImageSize || size > maxImageSize
+	if !r.bad {
 		r.end = max(r.end, offset+size)
 	}
 }
 
 func (r *imageReader) number(offset, size uint64) uint64 {
 	var word [8]byte
-	if r.include(offset, size); !r.bad {
+	r.include(offset, size)
+	if !r.bad {
 		r.bad = copy(word[:], r.read(offset, size)) == 0
 	}
 	return binary.LittleEndian.Uint64(word[:])
@@ -78,7 +80,8 @@ func (r *imageReader) elf() {
 	}
 	for i := range r.number(60, 2) {
 		header := sections + i*sectionSize
-		if r.include(header, sectionSize); r.number(header+4, 4) != noBits {
+		r.include(header, sectionSize)
+		if r.number(header+4, 4) != noBits {
 			r.include(r.number(header+24, 8), r.number(header+32, 8))
 		}
 	}

@@ -11,11 +11,13 @@ func (t *thread) allocate(out *address, size int, create func(*device) (address,
 	if err := t.refuseInCapture(); err != nil {
 		return err
 	}
-	if *out = 0; size < 0 {
+	*out = 0
+	if size < 0 {
 		return hipapi.ErrOutOfMemory
 	}
 	d := t.device()
-	if *out, err = create(d); *out != 0 {
+	*out, err = create(d)
+	if *out != 0 {
 		// Programs take a large BAR as leave to use device pointers on the CPU. The
 		// memory serves all other uses even if that fails.
 		_ = d.ExposeToHost(out.onDevice())

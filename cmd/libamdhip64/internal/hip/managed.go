@@ -86,7 +86,8 @@ func (t *thread) hipMemRangeGetAttribute(data address, dataSize int, attribute u
 		values[0] = int32(hints.LastPrefetchLocation)
 	case accessedBy:
 		for i := range values {
-			if values[i] = int32(hipapi.LocationNone); i < len(hints.AccessedBy) {
+			values[i] = int32(hipapi.LocationNone)
+			if i < len(hints.AccessedBy) {
 				values[i] = int32(hints.AccessedBy[i])
 			}
 		}

@@ -88,7 +88,7 @@ func (m *module) unload() error {
 	for _, k := range m.kernels {
 		kernels.drop(k.handle)
 		functions.drop(k.Kernel)
-		loans.end(k.handle)
+		answers.free(k.handle)
 	}
 	m.kernels = nil
 	m.mu.Unlock()
@@ -199,11 +199,11 @@ func (t *thread) hipGetFuncBySymbol(out *handle, stub handle) error {
 
 func (t *thread) rocgoKernelName(out *address, h handle) error {
 	if s, err := stubs.get(h); err == nil {
-		*out = loans.lendText(h, s.name)
+		*out = answers.storeText(h, s.name)
 		return nil
 	}
 	return kernels.with(h, func(k *kernel) error {
-		*out = loans.lendText(h, k.name)
+		*out = answers.storeText(h, k.name)
 		return nil
 	})
 }

@@ -182,7 +182,8 @@ func (t *thread) hipMemGetAddressRange(base optional[address], size optional[int
 }
 
 func (t *thread) hipMemPtrGetInfo(p address, size *int) error {
-	if *size = 0; p == 0 {
+	*size = 0
+	if p == 0 {
 		return nil
 	}
 	return require(t.hipMemGetAddressRange(optional[address]{}, optional[int]{size}, p) == nil)

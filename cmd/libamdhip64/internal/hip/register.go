@@ -104,7 +104,7 @@ func (*thread) rocgoUnregisterFatBinary(h handle) error {
 	defer b.mu.Unlock()
 	for _, function := range b.stubs {
 		stubs.drop(function)
-		loans.end(function)
+		answers.free(function)
 	}
 	for _, symbol := range b.variables {
 		variables.drop(symbol)

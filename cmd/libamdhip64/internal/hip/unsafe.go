@@ -84,9 +84,9 @@ func (l list[T]) of(n int) ([]T, error) {
 	return unsafe.Slice(l.first, n), nil
 }
 
-// lendList is [loanTable.lend] for at least one element.
-func lendList[T any](h handle, n int) []T {
-	return unsafe.Slice(at[T](addressOf(loans.lend(h, n*int(unsafe.Sizeof(*new(T)))))), n)
+// allocateList is [answerTable.allocate] for at least one element.
+func allocateList[T any](h handle, n int) []T {
+	return unsafe.Slice(at[T](addressOf(answers.allocate(h, n*int(unsafe.Sizeof(*new(T)))))), n)
 }
 
 // A cString ends with a zero byte.

@@ -108,16 +108,16 @@ func (*thread) hipGraphExecBatchMemOpNodeSetParams(x, n handle, p *valuesParams)
 func (*thread) hipGraphBatchMemOpNodeGetParams(h handle, out *valuesParams) error {
 	return nodes.with(h, func(n *hipapi.Node) error {
 		return readNode(h, hipapi.NodeValue, out, func(spec hipapi.ValuesSpec) valuesParams {
-			lent := lendList[valueOperation](h, len(spec.Ops))
+			stored := allocateList[valueOperation](h, len(spec.Ops))
 			for i, op := range spec.Ops {
-				lent[i] = valueOperation{address: addressAt(op.Ptr), value: op.Value, condition: uint32(op.Condition)}
+				stored[i] = valueOperation{address: addressAt(op.Ptr), value: op.Value, condition: uint32(op.Condition)}
 				for kind, like := range valueKinds {
 					if like.Size == op.Size && like.Wait == op.Wait {
-						lent[i].kind = kind
+						stored[i].kind = kind
 					}
 				}
 			}
-			return valuesParams{context: devices[n.Device().Index()].context, count: uint32(len(lent)), operations: list[valueOperation]{&lent[0]}}
+			return valuesParams{context: devices[n.Device().Index()].context, count: uint32(len(stored)), operations: list[valueOperation]{&stored[0]}}
 		})
 	})
 }

@@ -77,7 +77,8 @@ func Load(path string) (*Tree, error) {
 
 // add takes one entry of a capture, and calls read if it is wanted.
 func (t *Tree) add(path string, read func() ([]byte, error)) error {
-	if t.entries++; t.entries > maxEntries {
+	t.entries++
+	if t.entries > maxEntries {
 		return fmt.Errorf("it has more than the limit of %d entries", maxEntries)
 	}
 	match := wanted.FindStringSubmatch(path)
@@ -89,10 +90,12 @@ func (t *Tree) add(path string, read func() ([]byte, error)) error {
 		return fmt.Errorf("it has %s twice", name)
 	}
 	text, err := read()
-	if t.denied[name] = errors.Is(err, fs.ErrPermission); err != nil && !t.denied[name] {
+	t.denied[name] = errors.Is(err, fs.ErrPermission)
+	if err != nil && !t.denied[name] {
 		return err
 	}
-	if t.bytes += len(text); t.bytes > maxBytes {
+	t.bytes += len(text)
+	if t.bytes > maxBytes {
 		return fmt.Errorf("it has more than the limit of %d bytes", maxBytes)
 	}
 	t.Set(name, string(text))

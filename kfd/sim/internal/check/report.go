@@ -41,7 +41,8 @@ func (c *Checker) report(rule report.Rule, a access, detail func() string) {
 	entry, known := c.reports[key]
 	if !known {
 		line := reportKey{rule: rule, symbol: key.symbol, source: a.source()}
-		if entry, known = c.reports[line]; !known || line.source == "" {
+		entry, known = c.reports[line]
+		if !known || line.source == "" {
 			entry, known = c.recorder.AddCounted(report.Violation{Rule: string(rule), Source: line.source, Detail: detail()}), false
 		}
 		if line.source != "" {

@@ -155,7 +155,8 @@ func modelOf(n *kfd.Node) *Model {
 	const mostUnits = 1024
 	m.NoEngines = i < 0 || n.ComputeUnits() > mostUnits || n.ComputeUnits() < n.XCCs || n.ShaderEngines() > mostUnits
 	m.DeviceID, m.Version = n.DeviceID, v
-	if m.Capability &^= uapi.HSA_CAP_SRAM_EDCSUPPORTED; n.SRAMECC {
+	m.Capability &^= uapi.HSA_CAP_SRAM_EDCSUPPORTED
+	if n.SRAMECC {
 		m.Capability |= uapi.HSA_CAP_SRAM_EDCSUPPORTED
 	}
 	if m.NoEngines {

@@ -124,10 +124,12 @@ func (d *Device) find(a Address, access shader.Access) (*Mapping, error) {
 	if !d.XNACK {
 		return nil, fault
 	}
-	if m, fault.replay = d.space.Retry(fault); m == nil {
+	m, fault.replay = d.space.Retry(fault)
+	if m == nil {
 		return nil, fault
 	}
-	if fault.Cause = refusal(m, access); fault.Cause != "" {
+	fault.Cause = refusal(m, access)
+	if fault.Cause != "" {
 		return nil, fault
 	}
 	return m, nil

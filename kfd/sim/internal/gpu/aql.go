@@ -200,7 +200,8 @@ func (a *aql) watch() error {
 			tries = watchSpins
 		}
 		var err error
-		if a.early.seen, err = a.read(a.rung, &a.early.raw, tries); !a.early.seen {
+		a.early.seen, err = a.read(a.rung, &a.early.raw, tries)
+		if !a.early.seen {
 			return err
 		}
 		a.early.index = a.rung

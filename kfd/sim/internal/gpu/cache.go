@@ -60,7 +60,8 @@ type cachePage struct {
 // page makes the page that holds a resident, or returns nil if the cache is full.
 func (c *cache) page(a hostmem.Addr, dispatch uint64) *cachePage {
 	p := c.resident(a, dispatch)
-	switch a &^= PageBytes - 1; {
+	a &^= PageBytes - 1
+	switch {
 	case p != nil:
 	case len(c.order) < cachePages:
 		p = c.admit(a)

@@ -86,7 +86,8 @@ func (s *driverSDMA) fetch() (words uint64, err error) {
 	case opWriteRegister:
 		words = 3
 	default:
-		if _, words = p.format(); words == 0 {
+		_, words = p.format()
+		if words == 0 {
 			return 0, s.hang(ruleSDMAPacket, "its opcode is unknown or not simulated")
 		}
 	}

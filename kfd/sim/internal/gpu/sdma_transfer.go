@@ -142,7 +142,8 @@ func (s *sdma) move() (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if t.offset += n; t.offset == t.width {
+		t.offset += n
+		if t.offset == t.width {
 			t.row, t.offset = t.row+1, 0
 		}
 		spent += n + rowOverhead

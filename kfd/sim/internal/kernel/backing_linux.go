@@ -114,7 +114,8 @@ func (p *Process) export(b *backing, flags uint32) (uint32, error) {
 
 // release drops one user. CPU mappings and dma-bufs keep the bytes alive by themselves.
 func (p *Process) release(b *backing) {
-	if b.users--; b.users > 0 {
+	b.users--
+	if b.users > 0 {
 		return
 	}
 	if b.counts() {

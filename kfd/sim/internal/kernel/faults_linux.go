@@ -61,7 +61,8 @@ func (p *Process) injected(name string) error {
 	defer in.mu.Unlock()
 	f, errno := &in.faults, unix.EINTR
 	if name == mmapCall || !isEvery(f.InterruptEvery, &in.ioctls) {
-		if in.byName[name]++; f.Only != "" && f.Only != name {
+		in.byName[name]++
+		if f.Only != "" && f.Only != name {
 			return nil
 		}
 		in.calls++

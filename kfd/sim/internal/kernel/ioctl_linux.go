@@ -167,7 +167,8 @@ func (p *Process) logIoctl(name string, args reflect.Value, err error) {
 	}
 	result := "ok"
 	if errno, failed := err.(unix.Errno); failed { //nolint:errorlint // Handlers return bare errnos.
-		if result = unix.ErrnoName(errno); result == "" {
+		result = unix.ErrnoName(errno)
+		if result == "" {
 			result = fmt.Sprint(int(errno))
 		}
 	}

@@ -114,7 +114,8 @@ func (r *Recorder) print(v Violation) {
 	if r.output == nil {
 		return
 	}
-	switch r.printed++; {
+	r.printed++
+	switch {
 	case r.printed <= maxPrinted:
 		_, _ = fmt.Fprintf(r.output, "sim: violation: %v\n", v)
 	case r.printed == maxPrinted+1:

@@ -72,7 +72,8 @@ func (d *Dispatch) layOutGroups() error {
 	for axis, size := range d.launch.Group {
 		d.groups[axis] = (d.launch.Grid[axis]-1)/uint32(size) + 1
 		var overflow uint64
-		if overflow, count = bits.Mul64(count, uint64(d.groups[axis])); overflow != 0 {
+		overflow, count = bits.Mul64(count, uint64(d.groups[axis]))
+		if overflow != 0 {
 			count = math.MaxUint64 // which no run will reach
 		}
 	}

@@ -179,8 +179,10 @@ func (w *wave) number(first int, shape [3]uint32) {
 	}
 	for lane := range ids[:lanes] {
 		ids[lane] = (x | y<<10 | z<<20) & fields
-		if x++; x == shape[0] {
-			if x, y = 0, y+1; y == shape[1] {
+		x++
+		if x == shape[0] {
+			x, y = 0, y+1
+			if y == shape[1] {
 				y, z = 0, z+1
 			}
 		}

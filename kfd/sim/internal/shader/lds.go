@@ -40,10 +40,12 @@ func (t *Target) bindDataShare(in *isa.Instruction) operation {
 	}
 	first := newTransfer(t, in, action)
 	if first == nil {
-		if first = newTransfer(t, in, "atomic_"+action); first == nil {
+		first = newTransfer(t, in, "atomic_"+action)
+		if first == nil {
 			return nil
 		}
-		if first.second = m.Data[1]; strings.HasPrefix(action, "cmpst_") { // it has the expected value first
+		first.second = m.Data[1]
+		if strings.HasPrefix(action, "cmpst_") { // it has the expected value first
 			first.data, first.second = first.second, first.data
 		}
 	}

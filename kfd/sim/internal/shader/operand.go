@@ -213,7 +213,8 @@ func (d *destination) store(w *wave, x *workspace, n int, active laneMask) {
 func scaleAndClamp[T float32 | float64](d *destination, values []T) {
 	factor := [...]T{1, 2, 4, 0.5}[d.scale]
 	for lane, value := range values {
-		switch value *= factor; {
+		value *= factor
+		switch {
 		case !d.clamp:
 		case math.IsNaN(float64(value)):
 			value = 0

@@ -123,7 +123,8 @@ func (t *sampleInstruction) run(w *wave) {
 	words, samplerWords := w.resourceWords(t.Base), w.resourceWords(t.image.Sampler)
 	s := sampling{sampleInstruction: t, wave: w, selects: words.channelSelect()}
 	var missing string
-	if s.surface, missing = words.surface(w.target.processor.Generation); missing == "" {
+	s.surface, missing = words.surface(w.target.processor.Generation)
+	if missing == "" {
 		s.sampler, missing = samplerWords.sampler()
 	}
 	if missing != "" {

@@ -160,7 +160,8 @@ func (t *Target) bindScalar(in *isa.Instruction) operation {
 		if strings.HasSuffix(name, "_u32") {
 			immediate = constant(uint64(in.Imm))
 		}
-		if s.a, s.b = destination, immediate; strings.Contains(name, "mov") {
+		s.a, s.b = destination, immediate
+		if strings.Contains(name, "mov") {
 			s.a, s.b = immediate, destination
 		}
 	}

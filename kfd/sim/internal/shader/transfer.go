@@ -61,7 +61,8 @@ func newTransfer(target *Target, in *isa.Instruction, action string) *transfer {
 		t.access = System
 	}
 	if name, isAtomic := strings.CutPrefix(action, "atomic_"); isAtomic {
-		if t.atomic = alu.LookupAtomic(name); t.atomic == nil {
+		t.atomic = alu.LookupAtomic(name)
+		if t.atomic == nil {
 			return nil
 		}
 		t.access |= Write | Atomic
@@ -84,7 +85,8 @@ func newTransfer(target *Target, in *isa.Instruction, action string) *transfer {
 		case "addtid":
 			t.byLane = true
 		default:
-			if t.size, t.signed = sizeNamed(word); t.size == 0 {
+			t.size, t.signed = sizeNamed(word)
+			if t.size == 0 {
 				return nil
 			}
 		}
@@ -188,7 +190,8 @@ func (t *transfer) move(w *wave, in space, lanes laneMask, dword, size int) {
 			next, room = next+Address(size), room-size
 		}
 		if w.simd.unit != nil && !in.lds {
-			if memory = w.simd.reach(&span, addr, (end-lane)*size, t.access); memory == nil {
+			memory = w.simd.reach(&span, addr, (end-lane)*size, t.access)
+			if memory == nil {
 				w.fail(errUncommitted)
 				return
 			}
@@ -342,7 +345,8 @@ func (t *transfer) modifyAt(w *wave, in space, addr Address, data, second uint64
 	}
 	span := &Span{Bytes: w.group.lds}
 	if !in.lds {
-		if span = w.translate(addr, t.access); span == nil {
+		span = w.translate(addr, t.access)
+		if span == nil {
 			return 0, false
 		}
 	}

@@ -66,7 +66,8 @@ func (w *wave) raise(exception uint32) {
 
 // trap is s_trap, which does nothing within a handler.
 func (w *wave) trap(id uint32) {
-	if id &= w.target.traps.idMask; id != 0 && !w.privileged {
+	id &= w.target.traps.idMask
+	if id != 0 && !w.privileged {
 		w.stop, w.trapID = trapping, id
 	}
 }
@@ -98,7 +99,8 @@ func (w *wave) leaveTrap(pc Address) {
 
 // setHalt sets or clears HALT, which waits for the end of a trap handler.
 func (w *wave) setHalt(halt bool) {
-	if w.haltLater = halt; halt && !w.privileged {
+	w.haltLater = halt
+	if halt && !w.privileged {
 		w.stop = halted
 	}
 }

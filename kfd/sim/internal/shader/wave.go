@@ -147,7 +147,8 @@ func (w *wave) mustRepeat() bool { return w.stop == replaying || w.stop == repea
 // poll notes an instruction that a wave waiting for another would repeat.
 func (w *wave) poll() {
 	const patience = 64
-	if w.polls++; w.polls >= patience && w.stop == running {
+	w.polls++
+	if w.polls >= patience && w.stop == running {
 		w.stop = waiting
 	}
 }
