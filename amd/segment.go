@@ -37,7 +37,7 @@ func (s *segment) storeArgs(submission Event) {
 	s.changed = false
 	if isDue {
 		s.freeArgs(submission)
-		s.args, s.isStored = s.device.gpu.StoreArgs(s.dispatches), true
+		s.args, s.isStored = s.device.gpu.StoreLaunches(s.dispatches), true
 		s.loose, s.copies = 0, 0
 	}
 }
@@ -61,11 +61,11 @@ func (s *segment) set(index int, c *Command) {
 	if s.commands[index] != nil && s.dispatches[index].Dispatch == nil {
 		s.others--
 	}
-	if d := &s.dispatches[index]; d.Resident != 0 && (c.kind != kindLaunch || !d.HasArgsOf(c.dispatch)) {
-		d.Resident = 0
+	if d := &s.dispatches[index]; d.IsStored() && (c.kind != kindLaunch || !d.Equal(c.dispatch)) {
+		d.Unstore()
 		s.loose++
 	}
-	s.changed = s.changed || s.dispatches[index].Resident == 0
+	s.changed = s.changed || !s.dispatches[index].IsStored()
 	s.commands[index], s.dispatches[index].Dispatch = c, c.dispatch
 	if c.kind != kindLaunch {
 		s.others++
@@ -106,7 +106,7 @@ func (c *Command) submitSegment(ctx context.Context, q *HostQueue) error {
 	if c.stale {
 		q.gpu.MarkStale()
 	}
-	if c.submitted == 0 && c.segment.mode == AsPackets {
+	if c.submitted == 0 && c.segment.mode == AsPackets && len(c.segment.commands) > 0 {
 		c.segment.storeArgs(q.timeline.Current())
 	}
 	var next Command

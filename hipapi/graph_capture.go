@@ -1,7 +1,6 @@
 package hipapi
 
 import (
-
 	"github.com/rocgo/rocgo/hipapi/graph"
 )
 

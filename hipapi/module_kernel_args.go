@@ -44,11 +44,19 @@ func (k *Kernel) putArgs(block []byte, args []any) error {
 	for i, arg := range args {
 		p := &k.params[i]
 		dst := block[p.offset:p.end]
-		if address, ok := arg.(DevicePtr); ok && p.isPointer {
+		var err error
+		switch address, isAddress := arg.(DevicePtr); {
+		case isAddress && p.isPointer:
 			binary.LittleEndian.PutUint64(dst, uint64(address))
-		} else if !p.isPointer && p.knows(arg) {
+		case !p.knows(arg):
+			err = p.put(k.device, dst, arg)
+		case p.isPointer:
+			address, err = extentOf(arg).argument(k.device)
+			binary.LittleEndian.PutUint64(dst, uint64(address))
+		default:
 			copyValue(dst, arg)
-		} else if err := p.put(k.device, dst, arg); err != nil {
+		}
+		if err != nil {
 			name := strconv.Itoa(i)
 			if info.Args[i].Name != "" {
 				name += " (" + strconv.Quote(info.Args[i].Name) + ")"

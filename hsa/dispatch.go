@@ -146,9 +146,9 @@ func (d *Dispatch) DependsOnQueue() bool {
 	return d.kernel.queuePointer >= 0 || d.kernel.hostcallPointer >= 0
 }
 
-// HasArgsOf reports whether two dispatches can share their arguments' memory.
-func (d *Dispatch) HasArgsOf(other *Dispatch) bool {
-	return d.kernel == other.kernel && slices.Equal(d.args, other.args)
+// Equal reports whether two dispatches do the same.
+func (d *Dispatch) Equal(other *Dispatch) bool {
+	return d.kernel == other.kernel && d.shape == other.shape && slices.Equal(d.args, other.args)
 }
 
 // Clone returns a copy that later changes to d do not reach.

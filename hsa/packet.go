@@ -120,6 +120,43 @@ func (q *ComputeQueue) DispatchBeside(d *Dispatch, kernargs kfd.Addr) {
 	q.dispatch(d, kernargs, newHeader(packetDispatch, q.atLeast(ScopeAgent), ScopeAgent)&^barrierBit)
 }
 
+// Packets are dispatches whose arguments are in place, as a ring holds them.
+type Packets []byte
+
+// MakePackets returns room for some.
+func MakePackets(count int) Packets { return make(Packets, count*packetSize) }
+
+// Slice returns count of them, from one on.
+func (all Packets) Slice(first, count int) Packets { return all[first*packetSize:][:count*packetSize] }
+
+// Set makes one, which has no valid header yet.
+func (all Packets) Set(i int, d *Dispatch, kernargs kfd.Addr) {
+	p := (*packet)(all.Slice(i, 1))
+	*p = d.packet
+	p[0] = packetInvalid
+	p.put64(dispatchKernargs, uint64(kernargs))
+}
+
+// DispatchAll is [ComputeQueue.DispatchAt] for each packet at agent scope, after [ComputeQueue.HasRoomFor] them.
+// As ROCclr does for a graph, it copies all and then makes each valid.
+func (q *ComputeQueue) DispatchAll(all Packets) {
+	h := newHeader(packetDispatch, q.atLeast(ScopeAgent), ScopeAgent)
+	for len(all) > 0 {
+		slots := q.ring[q.written%ComputeRingPackets*packetSize:]
+		count := copy(slots, all) / packetSize
+		q.written += uint64(count)
+		q.control.Store64(queueWriteIndex, q.written)
+		if q.queue.Observed() {
+			for i := range count {
+				q.publish((*packet)(slots[i*packetSize:]), (*packet)(all.Slice(i, 1)), h)
+			}
+		} else {
+			slots[:count*packetSize].StoreEvery(packetSize, uint32(h)|gridDimensions<<16)
+		}
+		all = all[count*packetSize:]
+	}
+}
+
 func (q *ComputeQueue) atLeast(acquire Scope) Scope {
 	if q.agent.traits.alwaysAcquireSystem {
 		return ScopeSystem

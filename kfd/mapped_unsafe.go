@@ -56,6 +56,14 @@ func (m Mapped) Store32(offset int, value uint32) {
 	store32(m.word32(offset), value)
 }
 
+// StoreEvery is [Mapped.Store32] at each multiple of a stride, in order.
+func (m Mapped) StoreEvery(stride int, value uint32) {
+	race.Release(race.ToGPU)
+	for offset := 0; offset < len(m); offset += stride {
+		store32(m.word32(offset), value)
+	}
+}
+
 // Store64 writes the 64-bit word at a byte offset.
 func (m Mapped) Store64(offset int, value uint64) {
 	race.Release(race.ToGPU)

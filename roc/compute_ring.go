@@ -98,8 +98,8 @@ func (r *computeRing) reserve(d *Dispatch) (kfd.Addr, error) {
 	if !r.queue.HasRoom() {
 		return 0, timeline.ErrBusy
 	}
-	if d.Resident != 0 {
-		return d.Resident, r.queue.ReserveScratch(d.Dispatch)
+	if d.stored != nil {
+		return d.stored.args, r.queue.ReserveScratch(d.Dispatch)
 	}
 	offset, err := r.reserveArgs(d.Dispatch)
 	if err != nil {
@@ -165,7 +165,7 @@ func (r *computeRing) refresh(stale bool) hsa.Scope {
 
 func (r *computeRing) dispatch(d *Dispatch, args kfd.Addr, acquire hsa.Scope, command timeline.Ref) {
 	index := r.queue.Written()
-	r.launches[index%hsa.ComputeRingPackets] = launch{index, d.Kernel(), command}
+	r.launches[index%hsa.ComputeRingPackets] = launch{index: index, kernel: d.Kernel(), command: command}
 	switch {
 	case r.args.reused:
 		r.args.reused = false

@@ -21,7 +21,7 @@ func (v *VirtualGPU) storeDirectly(dst Span, src []byte) error {
 // store has the CPU write to a buffer of the device. The caller is between [hsa.Agent.Enter] and Leave.
 func (d *Device) store(dst Span, src []byte) error {
 	defer d.noteWrite()
-	if dst.isHost() {
+	if dst.isHost() || len(src) == 0 {
 		copy(dst.Bytes(), src)
 		return nil
 	}

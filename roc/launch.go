@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/rocgo/rocgo/hsa"
-	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/roc/timeline"
 )
 
@@ -13,8 +12,7 @@ type Dispatch struct {
 	*hsa.Dispatch
 	// Beside lets it run side by side with the one before it. The next without Beside waits for both.
 	Beside bool
-	// Resident is where [Device.StoreArgs] has put its arguments, or 0.
-	Resident kfd.Addr
+	stored *storedLaunch
 }
 
 // Launch runs kernels in order, and rings the doorbell once for all that fit in the ring. The
@@ -50,14 +48,21 @@ func (v *VirtualGPU) addDispatches(dispatches []Dispatch) (added int, err error)
 	start, leader, end := 0, 0, 0
 	for ; added < len(dispatches); added++ {
 		d := dispatches[added]
+		if d.stored != nil && added > 0 {
+			if count := r.dispatchRun(d.stored, len(dispatches)-added, command); count > 0 {
+				added += count - 1
+				continue
+			}
+		}
 		if added >= end && added+1 < len(dispatches) && dispatches[added+1].Beside {
-			if end, leader, err = r.reserveGroup(dispatches[added:]); err != nil {
+			end, leader, err = r.reserveGroup(dispatches[added:])
+			if err != nil {
 				break
 			}
 			start, leader, end = added, added+leader, added+end
-			d.Dispatch, d.Resident = dispatches[leader].Dispatch, dispatches[leader].Resident
+			d.Dispatch, d.stored = dispatches[leader].Dispatch, dispatches[leader].stored
 		} else if added == leader {
-			d.Dispatch, d.Resident = dispatches[start].Dispatch, dispatches[start].Resident
+			d.Dispatch, d.stored = dispatches[start].Dispatch, dispatches[start].stored
 		}
 		args, failure := r.reserve(&d)
 		if failure != nil {

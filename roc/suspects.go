@@ -16,6 +16,8 @@ type launch struct {
 	index   uint64 // of its packet
 	kernel  *hsa.Kernel
 	command timeline.Ref
+	// run takes the place of kernel for several packets, of which this is the last.
+	run *[]*hsa.Kernel
 }
 
 // A suspect has its distance from where the command processor has come to.
@@ -69,13 +71,20 @@ func (r *computeRing) appendUnfinished(all []suspect) []suspect {
 	for back := range min(written, hsa.ComputeRingPackets) {
 		index := written - 1 - back
 		l := &r.launches[index%hsa.ComputeRingPackets]
-		if l.index != index || l.kernel == nil {
+		if l.index != index || l.kernel == nil && l.run == nil {
 			continue // it is no dispatch
 		}
 		if l.command.SeenComplete() {
 			break
 		}
-		all = append(all, suspect{l.kernel, l.command.Name(), max(read, index) - min(read, index)})
+		kernels := []*hsa.Kernel{l.kernel}
+		if l.run != nil {
+			kernels = *l.run
+		}
+		for _, kernel := range slices.Backward(kernels) {
+			all = append(all, suspect{kernel, l.command.Name(), max(read, index) - min(read, index)})
+			index--
+		}
 	}
 	return all
 }

@@ -209,3 +209,27 @@ func TestStagingOnSeveralCPUs(t *testing.T) {
 	must(t, r.Memcpy(hipapi.Host(got), p, len(got), toHost))
 	rig.SameBytes(t, "the copy", got, data)
 }
+
+// The ring takes most of a long chain as ready packets, across its end and around changed nodes.
+func TestAChainOfManyKernels(t *testing.T) {
+	const nodes = 1500
+	r := rig.Open(t)
+	s, words, g := r.Stream(), r.Alloc(4*nodes), value(r.NewGraph())
+	params := func(i int, n int32) hipapi.NodeParams {
+		return hipapi.KernelNode(r.Kernel("store"), one, words.Add(4*i), n)
+	}
+	all, want, got := make([]*hipapi.Node, nodes), make([]int32, nodes), make([]int32, nodes)
+	for i := range all {
+		want[i] = int32(i)
+		all[i] = value(g.Add(params(i, want[i]), all[max(i-1, 0):i]...))
+	}
+	exec := value(g.Instantiate())
+	for _, changed := range []int{700, 0, nodes - 1, 701} {
+		want[changed] = -1
+		must(t, exec.SetNodeParams(all[changed], params(changed, -1)), s.MemsetAsync(words, 9, 4*nodes), exec.Launch(s),
+			s.Memcpy(r.Context(), hipapi.Host(got), words, 4*nodes, toHost))
+		if !slices.Equal(got, want) {
+			t.Fatalf("after a change of node %d the words are %v", changed, got)
+		}
+	}
+}

@@ -9,6 +9,9 @@ import (
 // to let them go.
 const maxPlacedWaits = 32
 
+// retireEvery is how many fences may be added with no look at the oldest.
+const retireEvery = 16
+
 // A fence is a signal that fires after all the work before it. Kernels get one only when
 // somebody asks. Every transfer has one.
 type fence struct {
@@ -65,7 +68,10 @@ func (t *Timeline) prepare(engine Engine) ([]Signal, error) {
 			return nil, err
 		}
 	}
-	t.retire()
+	// A look at a signal takes a cache miss. On one compute queue it could only free some, which can wait.
+	if engine != Compute || t.otherEngine(engine) != nil || t.waits.len() > 0 || t.fences.len()%retireEvery == retireEvery-1 {
+		t.retire()
+	}
 	return t.waitsFor(engine, tick), nil
 }
 

@@ -2,6 +2,7 @@ package hip
 
 import (
 	"math"
+	"slices"
 	"structs"
 	"sync"
 
@@ -55,13 +56,24 @@ func (k *kernel) pack(p *kernelParams, space *[]byte) (hipapi.Packed, error) {
 	if err != nil {
 		return nil, err
 	}
-	*space = append((*space)[:0], make([]byte, k.packedSize)...)
-	for i, param := range k.params {
-		if copy((*space)[param.Offset:], arguments[i].bytes(param.Size)) != param.Size {
+	packed := slices.Grow((*space)[:0], k.packedSize)[:k.packedSize]
+	*space = packed
+	clear(packed)
+	for i := range k.params {
+		param := &k.params[i]
+		from := arguments[i].bytes(param.Size)
+		switch {
+		case len(from) != param.Size:
 			return nil, errInvalidValue
+		case param.Size == 8: // too short to be worth a call
+			*(*[8]byte)(packed[param.Offset:]) = [8]byte(from)
+		case param.Size == 4:
+			*(*[4]byte)(packed[param.Offset:]) = [4]byte(from)
+		default:
+			copy(packed[param.Offset:], from)
 		}
 	}
-	return *space, nil
+	return packed, nil
 }
 
 // Like HIP, packedIn reads as much as the kernel takes, whatever size is stated.
