@@ -56,7 +56,7 @@ func TestSVMState(t *testing.T) {
 		must(t, err)
 		want := kfd.SVMState{
 			Preferred: place, Prefetched: kfd.SVMHost, Flags: kfd.SVMFlags{HostAccess: true, ReadMostly: true},
-			Granularity: 3, Access: []kfd.SVMAccess{access},
+			Granularity: 9, Access: []kfd.SVMAccess{access},
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)

@@ -91,7 +91,7 @@ func (r *computeRing) dispatchRun(first *storedLaunch, most int, command timelin
 	}
 	r.queue.DispatchAll(all.packets.Slice(first.index, count))
 	last := r.queue.Written() - 1
-	r.launches[last%hsa.ComputeRingPackets] = launch{index: last, command: command, run: new(all.kernels[first.index:][:count])}
+	r.launches[last%hsa.ComputeRingPackets] = launch{index: last, command: command, stored: first, count: count}
 	return count
 }
 

@@ -16,8 +16,9 @@ type launch struct {
 	index   uint64 // of its packet
 	kernel  *hsa.Kernel
 	command timeline.Ref
-	// run takes the place of kernel for several packets, of which this is the last.
-	run *[]*hsa.Kernel
+	// stored takes the place of kernel for count packets from that launch on. index is the last one's.
+	stored *storedLaunch
+	count  int
 }
 
 // A suspect has its distance from where the command processor has come to.
@@ -71,15 +72,15 @@ func (r *computeRing) appendUnfinished(all []suspect) []suspect {
 	for back := range min(written, hsa.ComputeRingPackets) {
 		index := written - 1 - back
 		l := &r.launches[index%hsa.ComputeRingPackets]
-		if l.index != index || l.kernel == nil && l.run == nil {
+		if l.index != index || l.kernel == nil && l.stored == nil {
 			continue // it is no dispatch
 		}
 		if l.command.SeenComplete() {
 			break
 		}
 		kernels := []*hsa.Kernel{l.kernel}
-		if l.run != nil {
-			kernels = *l.run
+		if l.stored != nil {
+			kernels = l.stored.all.kernels[l.stored.index:][:l.count]
 		}
 		for _, kernel := range slices.Backward(kernels) {
 			all = append(all, suspect{kernel, l.command.Name(), max(read, index) - min(read, index)})

@@ -21,8 +21,6 @@ var exceptions = []exception{
 	{"Registered memory is a user pointer", every, `registered memory .* place`, "SVM", "userptr"},
 	{"Registered memory is a user pointer", every, `registered memory .* access`, `|writable\+executable\+coherent`, `writable\+coherent\+uncached`},
 	{"Virtual memory holds no code", every, "DRM_AMDGPU_GEM_VA 0x1: Flags", "0xe", "0x6"},
-	{"Arguments are in uncached host memory", "gfx942", "dispatch: arguments place", "VRAM", "GTT"},
-	{"Arguments are in uncached host memory", every, "dispatch: arguments access", `writable\+executable(\+public)?`, `writable\+executable\+coherent\+uncached`},
 	{"Rings are smaller", every, "(compute|SDMA) queue: RingSize", "0x100000", "0x40000"},
 	{"Rings are smaller", every, "amd_queue_t: size", "16384", "4096"},
 
@@ -36,6 +34,7 @@ var exceptions = []exception{
 	{"Code is invalidated in the ring that runs it", every, "code invalidation: has a signal", "true", "false"},
 	{"Dispatches acquire, and barriers release", every, `(launch store|launch with priority|upload, launch|wait for a busy|\w+ memory).*\): acquire`, "agent", "system"},
 	{"Dispatches acquire, and barriers release", every, `upload, launch .*\(store\): release`, "system", "agent"},
+	{"Dispatches acquire, and barriers release", every, "barrier after record on an idle stream: (acquire|release)", "system", "none"},
 	{"Every gfx12 dispatch acquires at system scope", "gfx1201", `.*\): acquire`, "agent", "system"},
 	{"Events use plain barriers", gfx9, "barrier after record .*: type", "barrier-value", "barrier-and"},
 
@@ -47,7 +46,6 @@ var exceptions = []exception{
 	{"SDMA completes with a fence", every, "pinned .*: SDMA packets", "HDP flush, (gcr, copy, gcr|copy), atomic, fence, trap", "HDP flush, (gcr, copy, gcr|copy), fence, fence, trap"},
 	{"Copies wait on the host before gfx90a", "gfx906", "SDMA packet: poll", `\[b0000008 .*`, "absent"},
 	{"A gfx12 fence names system memory", "gfx1201", "SDMA packet: fence", `\[30005 0 0 0\]`, `\[130005 0 0 0\]`},
-	{"The kernel picks the SDMA engine", "gfx942", "SDMA queue: QueueType", "0x4", "0x1"},
 	{"The kernel picks the SDMA engine", "gfx90a", "SDMA queue: QueueType", "0x4", `0x1 \| 0x4`},
 	{"The kernel picks the SDMA engine", every, "SDMA queue: SDMAEngineID", `0x0 \| 0x1|0xffffffff`, "0x0"},
 }

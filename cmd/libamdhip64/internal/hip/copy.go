@@ -33,11 +33,23 @@ func (t *thread) hipMemcpyWithStream(dst, src address, size int, kind copyKind, 
 func (t *thread) hipMemcpyAsync(dst, src address, size int, kind copyKind, h handle) error {
 	return t.on(h, func(s *stream) error {
 		to, from := s.device.pointer(dst, size), s.device.pointer(src, size)
-		if t.is7() {
+		switch {
+		case t.is7():
 			return s.MemcpyDetached(to, from, size, kind.hint())
+		case s.blocksIn6(from):
+			return s.Memcpy(s.device.waits(), to, from, size, kind.hint())
 		}
 		return s.MemcpyAsync(to, from, size, kind.hint())
 	})
+}
+
+// blocksIn6 reports whether HIP 6 finishes an asynchronous copy from src before it returns.
+func (s *stream) blocksIn6(src hipapi.Pointer) bool {
+	if _, ordinary := src.(hipapi.HostPtr); !ordinary {
+		return false
+	}
+	status, _, err := s.CaptureStatus()
+	return err == nil && status == hipapi.CaptureNone
 }
 
 func (t *thread) hipMemcpyHtoD(dst, src address, size int) error {

@@ -1,6 +1,8 @@
 package hip
 
 import (
+	"bytes"
+	"debug/elf"
 	"os"
 	"sync"
 
@@ -101,6 +103,10 @@ func (t *thread) loadModule(out *handle, image []byte) error {
 		m.handle = modules.add(m)
 		*out = m.handle
 	}
+	if bytes.HasPrefix(image, []byte(elf.ELFMAG)) {
+		return err
+	}
+	// HIP 7 calls a bundle invalid if it has no code for the device.
 	return t.byVersion(err, recode(err, hipapi.ErrNoBinaryForGPU, hipapi.ErrInvalidImage))
 }
 
