@@ -38,7 +38,7 @@ type Runtime struct {
 
 // Open finds the GPUs. A device gets no memory and no queue until it is first used.
 //
-// It heeds ROCm's environment variables, which docs/deployment.md lists. A malformed
+// It heeds ROCm's environment variables, which docs/reference/environment.md lists. A malformed
 // one, like a bad option or driver URI, is [ErrInvalidValue].
 //
 // If the machine has no AMD GPU, or a variable such as HIP_VISIBLE_DEVICES leaves

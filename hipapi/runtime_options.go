@@ -96,7 +96,7 @@ func WithTrace(w io.Writer) Option { return func(o *options) { o.trace = w } }
 //
 // Each call of printf is one Write, from a goroutine of the runtime, and no two
 // overlap. The kernel waits for it, and so does [Runtime.Close]; a writer must
-// therefore not call the runtime. See docs/printf.md.
+// therefore not call the runtime. See docs/reference/printf.md.
 func WithKernelOutput(stdout, stderr io.Writer) Option {
 	return func(o *options) { o.stdout, o.stderr = stdout, stderr }
 }

@@ -99,7 +99,7 @@ func check(err error) {
 	}
 }
 
-// TestLongMaths holds the bounds in docs/kernels.md. Compiling for every GPU shows
+// TestLongMaths holds the bounds in docs/reference/gpucc.md. Compiling for every GPU shows
 // that no function needs a library.
 func TestLongMaths(t *testing.T) {
 	gpucc.Require(t)

@@ -162,7 +162,7 @@ ROCGO_FN i32 __dp4a(i32 a, i32 b, i32 c) {
 }
 
 // Of the maths library, the functions that clang turns into instructions. Their
-// accuracy is in docs/kernels.md.
+// accuracy is in the manual's page on gpucc.
 #define ROCGO_UNARY(T, name) ROCGO_FN T name(T x) { return __builtin_##name(x); }
 #define ROCGO_BINARY(T, name) ROCGO_FN T name(T x, T y) { return __builtin_##name(x, y); }
 #define ROCGO_BOTH_SIZES(kind, name) kind(float, name##f) kind(double, name)

@@ -7,7 +7,7 @@
 //
 // The test fails if a kernel leaves its memory, reads what nothing has written or races, or if memory
 // is not freed. With ROCGO_TEST_DRIVER=kfd the same tests run on a real GPU, with no such checks.
-// docs/testing.md has more.
+// docs/guide/testing.md has more.
 package simtest
 
 import (

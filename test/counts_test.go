@@ -12,7 +12,7 @@ import (
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
 
-// These tests hold the counts behind the figures of docs/performance.md.
+// These tests hold the counts behind the figures of docs/reference/performance.md.
 
 // traffic is what the runtime has sent to the driver and the GPU.
 type traffic struct {

@@ -9,7 +9,7 @@
 // is 125 if the guest does not start, its kernel warns or crashes, or a GPU's rules are
 // broken, and 124 after -timeout.
 //
-// It needs Debian on amd64, and fetches a kernel and QEMU on first use. docs/gpuvm.md
+// It needs Debian on amd64, and fetches a kernel and QEMU on first use. docs/reference/gpuvm.md
 // says what a run there proves.
 package main
 

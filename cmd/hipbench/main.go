@@ -2,7 +2,7 @@
 // API, in alternating processes on one device, and prints them as Markdown tables.
 //
 // It runs inside the repository, and builds all that it measures. It needs gcc and
-// clang-22, and fetches AMD's HIP 7 from Debian. docs/performance.md describes the rows.
+// clang-22, and fetches AMD's HIP 7 from Debian. docs/reference/performance.md describes the rows.
 package main
 
 import (

@@ -1,7 +1,7 @@
 // Hipinfo lists, diagnoses, tests and measures the AMD GPUs of a machine, and shows
 // what is in GPU code. It needs nothing but the kernel's amdgpu driver.
 //
-// Run "hipinfo -h" for its commands. docs/hipinfo.md is the manual.
+// Run "hipinfo -h" for its commands. docs/reference/hipinfo.md is the manual.
 package main
 
 import (

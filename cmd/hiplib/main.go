@@ -3,7 +3,7 @@
 //	go run ./cmd/hiplib -o DIR
 //	LD_LIBRARY_PATH=DIR program
 //
-// It needs a C compiler. docs/hip-compatibility.md is the manual.
+// It needs a C compiler. docs/guide/hip-programs.md is the manual.
 package main
 
 import (

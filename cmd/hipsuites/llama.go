@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/rocgo/rocgo/internal/tinyllama"
 )
 
 const (
@@ -42,7 +44,7 @@ func runLlama(ctx context.Context, r *runner) error {
 }
 
 func (r *runner) writeModel() error {
-	return os.WriteFile(filepath.Join(r.work, modelFile), tinyLlama(modelSeed), 0o666)
+	return os.WriteFile(filepath.Join(r.work, modelFile), tinyllama.Model(modelSeed), 0o666)
 }
 
 const generated = 12 // tokens

@@ -3,7 +3,7 @@
 //	go run ./cmd/hipsuites [-suites REGEXP] [-targets REGEXP] [-scale N] [-logs DIR] [-costs]
 //
 // It fetches them from Debian, runs a sample of each on every target that it was built for, and
-// prints how many cases passed, failed and were skipped. docs/real-programs.md is the manual.
+// prints how many cases passed, failed and were skipped. docs/internals/real-programs.md is the manual.
 package main
 
 import (

@@ -5,7 +5,7 @@
 //
 //	go build -buildmode=c-shared -o libamdhip64.so ./cmd/libamdhip64
 //
-// docs/hip-compatibility.md says how it differs from AMD's.
+// docs/reference/hip-compatibility.md says how it differs from AMD's.
 //
 // functions.txt is the table of functions. Each entry point that is generated from
 // it puts its arguments in a struct and crosses into Go once, with the calling

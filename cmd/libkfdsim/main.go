@@ -7,7 +7,7 @@
 //	LD_PRELOAD=$PWD/libkfdsim.so ROCGO_DRIVER=sim://gfx1100 ./program
 //
 // The C files stand in for libc's functions, and call this package only for the
-// driver's paths and descriptors. See docs/libkfdsim.md.
+// driver's paths and descriptors. See docs/reference/libkfdsim.md.
 package main
 
 import (

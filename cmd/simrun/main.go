@@ -3,7 +3,7 @@
 //	simrun [-driver URI] PROGRAM [ARG...]
 //
 // It is for programs such as RCCL, which use the C library and also read sysfs themselves.
-// docs/simulator.md is the manual.
+// docs/reference/simulator.md is the manual.
 package main
 
 import (

@@ -7,5 +7,5 @@
 // device, and goes back there in the stream's order. All functions are safe for concurrent use.
 //
 // The same inputs give the same bits, wherever they lie in memory. Only a matrix product can differ
-// between kinds of GPU. In comparisons, -0 equals +0. docs/operations.md has more.
+// between kinds of GPU. In comparisons, -0 equals +0. docs/guide/operations.md has more.
 package ops

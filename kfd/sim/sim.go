@@ -7,7 +7,7 @@
 //
 // A URI such as sim://gfx1100?gpus=2&bar=small then names a [Machine]. As with
 // the kernel, a URI reaches the same state for the life of the process; [Fresh]
-// makes a separate machine. docs/simulator.md lists the options and the rules.
+// makes a separate machine. docs/reference/simulator.md lists the options and the rules.
 //
 // The simulator is stricter than hardware. What a GPU punishes only now and then,
 // such as a missing cache flush, it records as a [Violation] and prints to standard

@@ -30,7 +30,7 @@ func write(t *testing.T, path string, data []byte) {
 	}
 }
 
-func manual(t *testing.T) string { return read(t, "../../docs/hip-compatibility.md") }
+func manual(t *testing.T) string { return read(t, "../../docs/reference/hip-compatibility.md") }
 
 // library builds ours with the very command of the manual.
 func library(t *testing.T) string {

@@ -125,11 +125,11 @@ func excuse(target, key, amd, ours string) *exception {
 }
 
 func TestEveryExceptionIsExplained(t *testing.T) {
-	text, err := os.ReadFile("../../docs/comparison.md")
+	text, err := os.ReadFile("../../docs/internals/comparison.md")
 	rig.Must(t, err)
 	for _, e := range exceptions {
 		if !strings.Contains(string(text), "\n### "+e.heading+"\n") {
-			t.Errorf("docs/comparison.md has no heading %q", e.heading)
+			t.Errorf("docs/internals/comparison.md has no heading %q", e.heading)
 		}
 	}
 }

@@ -2,7 +2,7 @@ package differential
 
 // An exception allows one difference. All but its heading are regular expressions.
 type exception struct {
-	heading                 string // in docs/comparison.md
+	heading                 string // in docs/internals/comparison.md
 	targets, key, amd, ours string
 }
 

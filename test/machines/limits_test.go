@@ -11,7 +11,7 @@ import (
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
 
-// These tests hold docs/limits.md to the runtime. Package codeobj has those of GPU code.
+// These tests hold docs/reference/limits.md to the runtime. Package codeobj has those of GPU code.
 
 func TestLimits(t *testing.T) {
 	r := rig.OpenSim(t, "gfx90a?gtt=1GiB")

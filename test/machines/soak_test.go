@@ -48,7 +48,7 @@ func measure(t *testing.T, r *rig.Rig) (u usage) {
 	return u
 }
 
-// TestLongSoak is run for longer by hand: see docs/troubleshooting.md.
+// TestLongSoak is run for longer by hand: see docs/guide/troubleshooting.md.
 func TestLongSoak(t *testing.T) {
 	testenv.Long(t)
 	r := rig.Open(t)

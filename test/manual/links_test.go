@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"path"
 	"slices"
+	"strings"
 	"testing"
 	"testing/fstest"
 )
@@ -41,8 +42,8 @@ func TestLinks(t *testing.T) {
 		}
 	}
 	for _, p := range pages[1:] {
-		if !slices.Contains(pages[0].links, p.path) {
-			t.Errorf("the README does not link to %s", p.path)
+		if link, inManual := strings.CutPrefix(p.path, "docs/"); inManual && !slices.Contains(pages[0].links, link) {
+			t.Errorf("%s does not link to %s", index, p.path)
 		}
 	}
 }

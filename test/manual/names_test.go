@@ -19,11 +19,12 @@ var foreignNames = []string{
 	"HSA_OVERRIDE_GFX_VERSION_N", "PREFIX", "Square", "SquareBundle", "NCCL_P2P_DISABLE",
 	"RLIMIT_NOFILE", "VK_IMAGE_TILING_LINEAR", "DRM_FORMAT_MOD_LINEAR", "ApplyCustomizedPitchHeight",
 	"gcnArch", "sharedMemPerMultiprocessor", "unifiedAddressing", "persistingL2CacheMaxSize", "ECCEnabled",
+	"hipGraphInstantiateFlagAutoFreeOnLaunch", "hipEventDisableSystemFence",
 	"hipExtHostRegisterCoarseGrained", "hipExtAnyOrderLaunch", "hipMemAttachHost", "hipDeviceScheduleSpin", "hipDeviceScheduleYield",
 }
 
 // foreignPage names the cases of AMD's test suite throughout.
-const foreignPage = "docs/hip-tests.md"
+const foreignPage = "docs/internals/hip-tests.md"
 
 // mention matches code in a sentence that starts with a name such as Open, hipMalloc,
 // *Buffer[T], Stream.Launch or ROCGO_DRIVER=sim.

@@ -40,9 +40,12 @@ func must[T any](value T, err error) T {
 
 func checkout(t *testing.T) fs.FS { return os.DirFS(testenv.Root(t)) }
 
+const index = "docs/README.md"
+
+// readPages returns the index first.
 func readPages(t *testing.T) []page {
 	var pages []page
-	for _, path := range append([]string{"README.md"}, must(fs.Glob(checkout(t), "docs/*.md"))...) {
+	for _, path := range append([]string{index, "README.md", "CHANGELOG.md"}, must(fs.Glob(checkout(t), "docs/*/*.md"))...) {
 		pages = append(pages, parsePage(path, must(fs.ReadFile(checkout(t), path))))
 	}
 	return pages

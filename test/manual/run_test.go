@@ -3,7 +3,6 @@ package manual
 import (
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -89,12 +88,13 @@ func TestLongBlocks(t *testing.T) {
 			testenv.Missing(t, "$"+prefix, "install its packages as install_conda in .ci/run does")
 		}
 	}
-	pages, clone := readPages(t), outside.Copy(t)
-	projects := outside.Publish(t).With("ROOT="+testenv.Root(t), "CLONE="+clone.Dir, "SQUARE="+firstProgram(t, pages))
+	pages, clone, published := readPages(t), outside.Copy(t), outside.Publish(t)
+	projects := published.With("ROOT="+testenv.Root(t), "CLONE="+clone.Dir, "SQUARE="+firstProgram(t, pages, published))
 	r := reader{outside.Checkout(t), clone, projects}
 
 	for _, p := range pages {
-		t.Run(path.Base(p.path), func(t *testing.T) {
+		name := strings.ReplaceAll(p.path, "/", "-")
+		t.Run(name, func(t *testing.T) {
 			texts, err := pair(blocks[p.path], p.blocks)
 			if err != nil {
 				t.Fatal(err)
@@ -102,8 +102,8 @@ func TestLongBlocks(t *testing.T) {
 			if strings.Contains(strings.Join(slices.Concat(p.blocks, p.spans), " "), "hipinfo") {
 				projects.Run(t, `test -e "$GOBIN/hipinfo" || go install `+outside.ModulePath+"/cmd/hipinfo@"+outside.Version)
 			}
-			r.project.Dir = filepath.Join(projects.Dir, path.Base(p.path))
-			projects.Run(t, "mkdir "+path.Base(p.path))
+			r.project.Dir = filepath.Join(projects.Dir, name)
+			projects.Run(t, "mkdir "+name)
 			for i, e := range blocks[p.path] {
 				t.Run(e.has, func(t *testing.T) { e.check.run(t, &r, texts[i]) })
 			}
@@ -116,18 +116,17 @@ func TestLongBlocks(t *testing.T) {
 	}
 }
 
-// firstProgram returns a directory with the files of the program in kernels.md,
-// on which other pages build.
-func firstProgram(t *testing.T, pages []page) string {
-	const name = "docs/kernels.md"
-	dir := outside.Shell{Dir: t.TempDir()}
+// firstProgram returns a directory with the files of the guide's first program, on which other pages build.
+func firstProgram(t *testing.T, pages []page, dir outside.Shell) string {
+	const name = "docs/guide/first-program.md"
+	dir.Dir = t.TempDir()
 	texts := must(pair(blocks[name], pages[slices.IndexFunc(pages, func(p page) bool { return p.path == name })].blocks))
 	for i, e := range blocks[name] {
 		if f, ok := e.check.(file); ok {
 			dir.Write(t, string(f), texts[i])
 		}
 	}
-	dir.With("GPUCC="+testenv.Build(t, "build", "./cmd/gpucc")).Run(t, `"$GPUCC" -go -targets simulated square.hip -g`)
+	dir.Run(t, texts[0]+"go tool gpucc -go -targets simulated square.hip -g")
 	return dir.Dir
 }
 

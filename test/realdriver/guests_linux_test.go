@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rocgo/rocgo/internal/testenv"
 )
@@ -33,11 +34,19 @@ type guest struct {
 	always, inAll    []job  // inAll runs with ROCGO_TEST_LONG=all
 }
 
+// guestTimeout is twice that of a job, which can then still say where it hangs.
+func guestTimeout() time.Duration {
+	if testenv.Exhaustive() {
+		return 2 * time.Hour
+	}
+	return 10 * time.Minute
+}
+
 func TestLongGuests(t *testing.T) {
 	gpuvm, hipinfo := testenv.GPUVM(t), testenv.Build(t, "build", "./cmd/hipinfo")
 	tests := func(name, pkg, flags string, wants ...string) job {
 		program := testenv.Build(t, "test", "./"+pkg)
-		return job{name, fmt.Sprintf("cd %s && %s -test.v -test.timeout=60m %s", pkg, program, flags), wants}
+		return job{name, fmt.Sprintf("cd %s && %s -test.v -test.timeout=%v %s", pkg, program, guestTimeout()/2, flags), wants}
 	}
 	var (
 		quick    = job{"selftest", hipinfo + " selftest -driver kfd", []string{"is right in every byte on 2 devices"}}
@@ -81,11 +90,7 @@ func (g guest) run(t *testing.T, gpuvm string, jobs []job) {
 	for i, j := range jobs {
 		fmt.Fprintf(&script, "(%s) >%s/%d 2>&1; echo \"status $?\" >>%[2]s/%[3]d\n", j.command, dir, i)
 	}
-	timeout := "10m"
-	if testenv.Exhaustive() {
-		timeout = "2h"
-	}
-	cmd := exec.CommandContext(t.Context(), gpuvm, append(strings.Fields(g.flags), "-gpus", "2", "-timeout", timeout, "sh", "-c", script.String())...)
+	cmd := exec.CommandContext(t.Context(), gpuvm, append(strings.Fields(g.flags), "-gpus", "2", "-timeout", guestTimeout().String(), "sh", "-c", script.String())...)
 	// Without the caller's variables, none of ROCm's or of the tests' own changes what runs.
 	cmd.Dir, cmd.Env = testenv.Root(t), strings.Fields(g.variables)
 	for _, name := range []string{"PATH", "HOME", "TMPDIR", "XDG_CACHE_HOME"} {

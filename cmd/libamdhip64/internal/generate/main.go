@@ -29,7 +29,7 @@ func write(dir string) error {
 
 const (
 	dispatchFile = "internal/hip/dispatch_unsafe.go"
-	manualFile   = "../../docs/hip-compatibility.md"
+	manualFile   = "../../docs/reference/hip-compatibility.md"
 )
 
 // generate returns the files' contents by their paths from dir.

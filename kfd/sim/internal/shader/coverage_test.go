@@ -9,7 +9,7 @@ import (
 	"github.com/rocgo/rocgo/kfd/sim/internal/shader/isa"
 )
 
-// notImplemented matches the instructions that docs/interpreter.md lists as missing.
+// notImplemented matches the instructions that docs/internals/interpreter.md lists as missing.
 var notImplemented = regexp.MustCompile(`f8f6f4|_ld_scale|smfmac.*(16x16x64_b?f16|32x32x32_b?f16|x128_|32x32x64_)|_tr_b` + // gfx950's matrices
 	`|scalef32|^v_cvt_sr_b?f16|^v_prng|_lds_dwordx` + // and its other additions
 	`|^image_.*_|^image_gather4h|^tbuffer|d16.*format|format_d16|^ds_bvh|^v_interp|^v_mullit|^v_screen|ordered_(count|add)|_gs_reg` + // images and graphics
