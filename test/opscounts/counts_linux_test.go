@@ -3,7 +3,9 @@ package opscounts
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/x448/float16"
@@ -27,9 +29,10 @@ func (w *work) add(other work) {
 func (w work) moved() float64 { return w.read + w.written }
 
 func BenchmarkCounts(b *testing.B) {
-	amd, sides := buildPeer(b), []int{512, 1024}
+	amd, everyWay := buildPeer(b), []string{"NN", "NT", "TN", "TT"}
+	transposesOf := map[int][]string{512: everyWay, 1024: everyWay}
 	if testenv.Exhaustive() {
-		sides = append(sides, 2048)
+		transposesOf[2048] = everyWay[:1] // each takes minutes
 	}
 	for _, target := range targets {
 		run := func(name string, body func(*testing.B, *hipapi.Device)) {
@@ -37,8 +40,8 @@ func BenchmarkCounts(b *testing.B) {
 				body(b, simtest.Device(b, "sim://"+target+"?check=none"))
 			})
 		}
-		for _, side := range sides {
-			for _, transposes := range []string{"NN", "NT", "TN", "TT"} {
+		for _, side := range slices.Sorted(maps.Keys(transposesOf)) {
+			for _, transposes := range transposesOf[side] {
 				for name, product := range map[string]func(*testing.B, *hipapi.Device, int, string) work{"f32": product[float32], "f16": product[float16.Float16]} {
 					run(fmt.Sprint(name, "/", side, "/", transposes), func(b *testing.B, dev *hipapi.Device) {
 						ours, theirs := product(b, dev, side, transposes), amd.run(b, target, name, fmt.Sprint(side), transposes)
