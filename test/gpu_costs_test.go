@@ -2,7 +2,9 @@ package test
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -232,4 +234,17 @@ func TestAChainOfManyKernels(t *testing.T) {
 			t.Fatalf("after a change of node %d the words are %v", changed, got)
 		}
 	}
+}
+
+func TestSkippedKernelsAreCountedInAFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "costs.json")
+	r := rig.OpenSim(t, "gfx1100?kernels=skip&costs="+url.QueryEscape(path))
+	word := r.Pinned(4)
+	clear(word)
+	must(t, r.NullStream().Launch(r.Kernel("store"), one, hipapi.Host(word), int32(1)))
+	r.Sync()
+	rig.Equal(t, "what the kernel has stored", word[0], 0)
+	var costs struct{ Dispatches int }
+	must(t, json.Unmarshal(value(os.ReadFile(path)), &costs))
+	rig.Equal(t, "the dispatches", costs.Dispatches, 1)
 }

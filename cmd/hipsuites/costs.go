@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -78,7 +79,7 @@ func compareCosts(ctx context.Context, o options, work string, out io.Writer) er
 func (c costs) cells() (text string) {
 	for _, column := range costColumns {
 		if figure, ok := c[column.key]; ok {
-			text += " " + strings.TrimSuffix(fmt.Sprintf("%.1f", figure), ".0")
+			text += " " + strconv.Itoa(int(math.Round(figure)))
 		}
 		text += " |"
 	}

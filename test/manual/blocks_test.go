@@ -120,7 +120,7 @@ var blocks = map[string][]entry{
 	"docs/guide/operations.md": {
 		{"ops.MatMul", excerptOf("docs/examples/search/main.go")},
 		{"opscounts", commands{in: checkoutItself, prints: "BenchmarkCounts", instead: []standIn{
-			{"-run - -bench", "-list", "it takes a quarter of an hour"},
+			{"-run - -bench", "-list", "it takes many minutes"},
 		}}},
 	},
 	"docs/reference/performance.md": {

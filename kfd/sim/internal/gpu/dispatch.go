@@ -39,6 +39,7 @@ func (k *kernelDescriptor) lanes() uint64 {
 type knownKernel struct {
 	descriptor kernelDescriptor
 	entry      [lineBytes]byte
+	named      bool // in a code object
 }
 
 // rememberKernargs copies the arguments of a fetched dispatch. Those in VRAM may
@@ -132,7 +133,8 @@ func (a *aql) startDispatch(p *packet) (bool, error) {
 
 	a.engine.counters.Dispatches++
 	a.countBusReads(raw, &k.descriptor)
-	if a.engine.config.SkipKernels {
+	// Shaders with no code object still run: ROCr loads code with them.
+	if a.engine.config.SkipKernels && d.kernels[raw.kernelObject()].named {
 		return true, a.complete(p)
 	}
 
@@ -210,7 +212,7 @@ func (a *aql) readKernel(object Address, k *knownKernel) error {
 // or that this GPU cannot run.
 func (a *aql) checkCode(object Address, k *knownKernel) {
 	d := a.device
-	if old, known := d.kernels[object]; known && old == *k {
+	if old, known := d.kernels[object]; known && old.descriptor == k.descriptor && old.entry == k.entry {
 		return
 	} else if known {
 		a.violate(ruleCodeCache, "another kernel has run from %#x since the last one", object)
@@ -222,7 +224,7 @@ func (a *aql) checkCode(object Address, k *knownKernel) {
 	if entry := object + k.descriptor.entryOffset(); entry%entryAlignment != 0 {
 		a.violate(ruleEntry, "it begins at %#x", entry)
 	}
-	a.checkTarget(object)
+	k.named = a.checkTarget(object)
 	if d.kernels == nil {
 		d.kernels = make(map[Address]knownKernel)
 	}

@@ -17,8 +17,8 @@ var machines = map[string][]uint8{
 }
 
 // checkTarget makes the comparison of ROCr's Isa::IsCompatible, for a kernel that was
-// loaded with its ELF header. Hardware runs whatever it is given.
-func (a *aql) checkTarget(object Address) {
+// loaded with its ELF header, and reports whether it was. Hardware runs whatever it is given.
+func (a *aql) checkTarget(object Address) (named bool) {
 	const (
 		abiVersionAt, flagsAt = 8, 48
 		abiVersionV4          = 2 // from which the flags are laid out as here
@@ -28,7 +28,7 @@ func (a *aql) checkTarget(object Address) {
 	d := a.device
 	name, _, header := d.findKernel(object)
 	if name == "" || header[abiVersionAt] < abiVersionV4 {
-		return
+		return name != ""
 	}
 	flags := le.Uint32(header[flagsAt:])
 	conflicts := func(at uint, enabled bool) bool {
@@ -43,4 +43,5 @@ func (a *aql) checkTarget(object Address) {
 	case conflicts(srameccAt, sramecc):
 		a.violate(ruleTarget, "it needs sramecc to be %t", !sramecc)
 	}
+	return true
 }

@@ -33,8 +33,8 @@ func (p *Process) openCosts(path string) error {
 func (p *Process) writeCosts() {
 	costs := struct {
 		gpu.Counters
-		Ioctls uint64
-	}{p.engine.Counters(), p.ioctls.Load()}
+		Ioctls uint64 // apart from waits, whose number follows the simulator's speed
+	}{p.engine.Counters(), p.nonWaits.Load()}
 	for q, stores := range p.costs.watched {
 		costs.Doorbells += max(stores.count(), q.Doorbells()) - q.Doorbells()
 	}

@@ -115,6 +115,9 @@ var kfdHandlers = byNumber(
 // Ioctl implements [kfd.Driver].
 func (p *Process) Ioctl(fd kfd.FD, request kfd.Request, arg []byte) error {
 	p.ioctls.Add(1)
+	if request != uapi.AMDKFD_IOC_WAIT_EVENTS {
+		p.nonWaits.Add(1)
+	}
 	p.engine.Wake()
 	if p.closed.Load() {
 		return unix.EBADF

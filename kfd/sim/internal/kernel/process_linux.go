@@ -47,6 +47,7 @@ type Process struct {
 	files    files
 	events   events
 	ioctls   atomic.Uint64
+	nonWaits atomic.Uint64 // of those
 	closed   atomic.Bool
 	injector injector
 	costs    *costFile // may be nil
