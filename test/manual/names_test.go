@@ -19,7 +19,7 @@ var foreignNames = []string{
 	"HSA_OVERRIDE_GFX_VERSION_N", "PREFIX", "Square", "SquareBundle", "NCCL_P2P_DISABLE",
 	"RLIMIT_NOFILE", "VK_IMAGE_TILING_LINEAR", "DRM_FORMAT_MOD_LINEAR", "ApplyCustomizedPitchHeight",
 	"gcnArch", "sharedMemPerMultiprocessor", "unifiedAddressing", "persistingL2CacheMaxSize", "ECCEnabled",
-	"hipGraphInstantiateFlagAutoFreeOnLaunch", "hipEventDisableSystemFence",
+	"hipGraphInstantiateFlagAutoFreeOnLaunch", "regsPerMultiprocessor", "hipEventDisableSystemFence",
 	"hipExtHostRegisterCoarseGrained", "hipExtAnyOrderLaunch", "hipMemAttachHost", "hipDeviceScheduleSpin", "hipDeviceScheduleYield",
 }
 
