@@ -27,13 +27,14 @@ type Device struct {
 
 	defaultPool, hostPool *Pool
 	stackSize             atomic.Uint32
-	bundles               loadedBundles
+	bundles               *loadedBundles
 }
 
 func newDevice(rt *Runtime, index int, device *amd.Device) (*Device, error) {
 	d := &Device{
 		runtime: rt, index: index, device: device, gpu: device.GPU(),
 		blocking: device.NewQueueGroup(), others: device.NewQueueGroup(),
+		bundles: &loadedBundles{},
 	}
 	d.inGraphs = &graph.Device{Queues: device, Index: index, Owner: d}
 	d.stackSize.Store(roc.DefaultStackSize)

@@ -41,7 +41,7 @@ func (b *Bundle) Module(d *Device) (m *Module, err error) {
 		if b == nil {
 			return refuse(ErrInvalidHandle, "the bundle is nil")
 		}
-		loaded := &d.bundles
+		loaded := d.bundles
 		loaded.mu.Lock()
 		defer loaded.mu.Unlock()
 		m = loaded.modules[b]
@@ -80,7 +80,7 @@ func (f *Function) Kernel(d *Device) (*Kernel, error) {
 }
 
 func (d *Device) loadedKernel(index int) *Kernel {
-	if d == nil {
+	if d == nil || d.bundles == nil {
 		return nil
 	}
 	if all := d.bundles.kernels.Load(); all != nil && index < len(*all) {

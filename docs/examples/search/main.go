@@ -51,7 +51,7 @@ func main() {
 	for i, best := range slices.Collect(slices.Chunk(found, k)) {
 		fmt.Printf("query %d is nearest to %v\n", i, best)
 		if best[0] != int64(originals[i]) {
-			log.Fatalf("it was made from %d", originals[i])
+			check(fmt.Errorf("it was made from %d", originals[i]))
 		}
 	}
 	fmt.Printf("all %d answers are right\n", batch)
