@@ -127,7 +127,7 @@ func (b *Block) flushHDP(window kfd.Mapped, last int) error {
 	if b.agent.xgmiCPU {
 		return nil
 	}
-	if err := b.agent.gpu.FlushHDP(); err != nil && !errors.Is(err, syscall.ENOMEM) {
+	if err := b.agent.gpu.FlushHDP(); err != nil {
 		return err
 	}
 	window.Load32(last)

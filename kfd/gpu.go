@@ -29,6 +29,7 @@ type GPU struct {
 	hasEventPage bool
 	doorbells    Mapped
 	hdpFlush     Mapped
+	hdpProbe     *MemHandle // until it is freed
 
 	gemMu    sync.Mutex
 	gemUsers map[GEMHandle]int

@@ -118,10 +118,12 @@ func TestGPURegisters(t *testing.T) {
 
 	f.calls = nil
 	f.fail["alloc"] = []error{syscall.ENOMEM}
+	must(t, g.FlushHDP()) // as on a machine with no register
+	f.fail["free"] = []error{syscall.ENOMEM}
 	expectErrno(t, g.FlushHDP(), syscall.ENOMEM)
 	must(t, g.FlushHDP())
 	must(t, g.FlushHDP())
-	f.expect(t, "reserve alloc munmap  reserve alloc mmap(3,0x0) madvise free")
+	f.expect(t, "reserve alloc munmap  reserve alloc mmap(3,0x0) madvise free free")
 	expectEqual(t, g.hdpFlush.Load32(0), 1)
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"syscall"
 
 	"github.com/rocgo/rocgo/kfd/internal/uapi"
 )
@@ -171,22 +172,28 @@ func (p *Process) freeBlock(b block) error {
 // path. The request has arrived once the CPU has read from that VRAM: reading the register
 // back fails on some platforms (amdgpu_hdp_generic_flush).
 //
-// The first call maps the register, for the life of the process. Some
-// machines do not offer it, and fail with ENOMEM.
+// The first call maps the register, for the life of the process. On a machine
+// that does not offer it, nothing happens.
 func (g *GPU) FlushHDP() error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.hdpFlush == nil {
 		flags := uapi.KFD_IOC_ALLOC_MEM_FLAGS_MMIO_REMAP | MemFlags{Writable: true, Coherent: true}.bits()
 		b, err := g.newBlock(pageSize, flags, g.p.fd)
+		if errors.Is(err, syscall.ENOMEM) { // the driver's word for no register
+			return nil
+		}
 		if err != nil {
 			return err
 		}
-		// The allocation only shows that there is a register, which kfd_mmio_mmap does not check.
-		g.hdpFlush = b.cpu
-		if err := g.p.FreeMemory(b.handle); err != nil {
+		g.hdpFlush, g.hdpProbe = b.cpu, &b.handle
+	}
+	// The allocation only shows that there is a register, which kfd_mmio_mmap does not check.
+	if g.hdpProbe != nil {
+		if err := g.p.FreeMemory(*g.hdpProbe); err != nil {
 			return err
 		}
+		g.hdpProbe = nil
 	}
 	StoreFence()
 	g.hdpFlush.Store32(uapi.KFD_MMIO_REMAP_HDP_MEM_FLUSH_CNTL, 1)

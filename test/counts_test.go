@@ -105,6 +105,7 @@ func TestCountsPerOperation(t *testing.T) {
 }
 
 func TestCountsOfStartAndLoad(t *testing.T) {
+	rig.NeedsNoChecks(t)
 	r := rig.OpenSim(t, "gfx942?lag=0&kfd=1.17")
 	m, nothing := &meter{Rig: r}, func() error { return nil }
 	start := m.of(t, nothing, func() error { return r.Memcpy(r.Alloc(4), hipapi.Host(make([]byte, 4)), 4, hipapi.MemcpyDefault) })

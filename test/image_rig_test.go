@@ -16,7 +16,7 @@ import (
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
 
-//go:generate go run github.com/rocgo/rocgo/cmd/gpucc -zstd -targets gfx9-generic,gfx908,gfx90a,gfx10-1-generic,gfx10-3-generic,gfx11-generic,gfx12-generic -o testdata/images.co testdata/images.hip
+//go:generate go run github.com/rocgo/rocgo/cmd/gpucc -zstd -targets gfx9-generic,gfx906,gfx908,gfx90a,gfx10-1-generic,gfx10-3-generic,gfx11-generic,gfx12-generic -o testdata/images.co testdata/images.hip
 
 //go:embed testdata/images.co
 var imageKernels []byte

@@ -11,7 +11,7 @@ import (
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
 
-//go:generate go run github.com/rocgo/rocgo/cmd/gpucc -zstd -targets gfx9-generic,gfx908,gfx90a,gfx10-1-generic,gfx10-3-generic,gfx11-generic,gfx12-generic -o testdata/textures.co testdata/textures.hip
+//go:generate go run github.com/rocgo/rocgo/cmd/gpucc -zstd -targets gfx9-generic,gfx906,gfx908,gfx90a,gfx10-1-generic,gfx10-3-generic,gfx11-generic,gfx12-generic -o testdata/textures.co testdata/textures.hip
 
 //go:embed testdata/textures.co
 var textureKernels []byte

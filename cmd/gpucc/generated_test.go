@@ -44,6 +44,9 @@ func TestLongGeneratedFilesAreCurrent(t *testing.T) {
 	gpucc.Require(t)
 	root, checked := testenv.Root(t), 0
 	err := fs.WalkDir(os.DirFS(root), ".", func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Base(path) == "testdata" {
+			return fs.SkipDir // as go generate does
+		}
 		if err != nil || filepath.Ext(path) != ".go" {
 			return err
 		}

@@ -10,9 +10,10 @@ var Processors = []string{
 }
 
 // Portable lists the fewest targets whose code runs on all of [Processors].
-// gfx908 and gfx90a belong to no generic target.
+// gfx908 and gfx90a belong to no generic target. gfx9-generic knows no SRAM ECC, with which
+// a gfx906's 16-bit loads clear the half of a register that such code expects them to keep.
 var Portable = []string{
-	"gfx9-generic", "gfx908", "gfx90a", "gfx9-4-generic",
+	"gfx9-generic", "gfx906", "gfx908", "gfx90a", "gfx9-4-generic",
 	"gfx10-1-generic", "gfx10-3-generic", "gfx11-generic", "gfx12-generic",
 }
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-var licenceName = regexp.MustCompile(`^(LICEN[CS]E|COPYING|NOTICE|PATENTS)(\.txt|\.md)?$`)
+var licenceName = regexp.MustCompile(`(?i)^(LICEN[CS]E|COPYING|NOTICE|PATENTS)(\.txt|\.md)?$`)
 
 // A linkedPackage is what "go list -json" says of a package in the program.
 type linkedPackage struct {

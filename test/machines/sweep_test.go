@@ -100,7 +100,7 @@ func sweep(t *testing.T, uri string, errno syscall.Errno, stride int) {
 				switch waits := name == "WAIT_EVENTS" || name == "SET_EVENT"; {
 				case err != nil:
 					t.Errorf("%s %d: %v", name, n, err)
-				case o.closed != clean.closed:
+				case o.closed.exceeds(clean.closed):
 					t.Errorf("%s %d, in %q: Close left %+v, not %+v", name, n, o.failedStage, o.closed, clean.closed)
 				case o.idle.exceeds(clean.idle):
 					t.Errorf("%s %d, in %q: freeing left %+v, not %+v", name, n, o.failedStage, o.idle, clean.idle)

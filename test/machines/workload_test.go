@@ -177,6 +177,7 @@ func (w *workload) stages() []stage {
 		{"graph", func() error { return w.mixAt(w.work, func() error { return w.graph.Launch(w.s) }) }},
 		into("Malloc on the peer", &w.far, func() (ptr, error) { return w.peer.Malloc(4 * mib) }),
 		{"peer copies", func() error { return w.copyThrough(w.far) }},
+		{"a built-in kernel", func() error { return w.peer.Memset(w.far, 0, 4*mib) }},
 	}, w.sharingStages(), []stage{
 		{"FreeAsync", func() error { return w.s.FreeAsync(w.pooled) }},
 		{"Synchronize", func() error { return w.d.Synchronize(w.ctx) }},

@@ -24,6 +24,7 @@ func (llama) run(t *testing.T, r *reader, block string) {
 	r.project.Write(t, "model.gguf", string(tinyllama.Model(1)))
 	for _, s := range []standIn{
 		{"$PWD/hip", "$PWD/hip:/usr/lib/x86_64-linux-gnu/blas", "the packages are only unpacked, so nothing has linked their BLAS into place"},
+		{"Once upon a time", "a b c d", "the model knows only letters"},
 		{" -n ", " --ignore-eos -n ", "a model with random weights may stop at any token"},
 	} {
 		block = s.apply(t, block)

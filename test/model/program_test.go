@@ -149,7 +149,7 @@ func (p *program) enqueue(g *goroutine, s *stream, w work) {
 	w.apply(w.dst.model, w.src.model)
 	register := p.access(g, s, []*buffer{w.src}, []*buffer{w.dst})
 	t := p.add(g, s, w.String(), func() error { return w.enqueue(s.Stream, p.mix) })
-	isUpload := w.src.kind == ordinaryMemory && w.dst.kind == deviceMemory
+	isUpload := w.src.kind == ordinaryMemory && (w.dst.kind == deviceMemory || w.dst.kind == devicePoolMemory)
 	if w.kind == copyWork && !isUpload && (w.dst.kind == ordinaryMemory || w.src.kind == ordinaryMemory) {
 		t.blocks()
 	}
