@@ -241,7 +241,7 @@ func (m *monitor) look() (listening, stopping bool) {
 		if fault := q.serve(); fault != nil {
 			fault.GPU, fault.queue = q.agent.node.GPUID, q
 			if fault.Kind != BadPacket {
-				fault.Addr = q.agent.gpu.takeTrapPC()
+				fault.Addr = kfd.Addr(q.agent.gpu.takeTrap().PC())
 			}
 			q.domain.end(fault)
 			delete(m.queues, q)
@@ -266,11 +266,12 @@ func (m *monitor) findSilentTraps() {
 		if !a.gpu.silentTraps {
 			continue
 		}
-		pc := a.gpu.takeTrapPC()
-		if pc == 0 {
+		record := a.gpu.takeTrap()
+		if record == 0 {
 			continue
 		}
-		fault := &Fault{GPU: a.node.GPUID, Kind: Trap, Addr: pc, Reason: "a kernel failed an assert or trapped; the driver does not say more"}
+		fault := queueFault(record.ErrorWord(), 0)
+		fault.GPU, fault.Addr = a.node.GPUID, kfd.Addr(record.PC())
 		for user := range m.agents {
 			if user.gpu == a.gpu {
 				user.Domain().end(fault)
@@ -284,6 +285,12 @@ func (m *monitor) seesViolation() bool {
 	defer m.mu.Unlock()
 	for q := range m.queues {
 		if fault := q.fault(); fault != nil && fault.Kind == MemoryViolation && q.domain.Err() == nil {
+			return true
+		}
+	}
+	for a := range m.agents {
+		record := a.gpu.lastTrap()
+		if a.gpu.silentTraps && record != 0 && queueFault(record.ErrorWord(), 0).Kind == MemoryViolation && a.Domain().Err() == nil {
 			return true
 		}
 	}
@@ -318,7 +325,7 @@ func (m *monitor) renewDomain(a *Agent) error {
 	if fault := a.loss(); fault != nil {
 		return fault
 	}
-	a.gpu.takeTrapPC() // further waves of the old domain may have left theirs
+	a.gpu.takeTrap() // further waves of the old domain may have left theirs
 	a.domain.Store(newDomain(a))
 	return nil
 }

@@ -134,14 +134,17 @@ func (g *sharedGPU) removeTrapHandler() error {
 	return errors.Join(g.trapCode.free(), g.trapData.free())
 }
 
-// takeTrapPC returns the address of the instruction that last entered the trap
-// handler, and forgets it.
-func (g *sharedGPU) takeTrapPC() kfd.Addr {
-	pc := g.trapData.cpu.Load64(trap.PCOffset)
-	if pc != 0 {
-		g.trapData.cpu.Store64(trap.PCOffset, 0)
+func (g *sharedGPU) lastTrap() trap.Record {
+	return trap.Record(g.trapData.cpu.Load64(trap.RecordOffset))
+}
+
+// takeTrap returns the record of the last wave that failed, and forgets it.
+func (g *sharedGPU) takeTrap() trap.Record {
+	record := g.lastTrap()
+	if record != 0 {
+		g.trapData.cpu.Store64(trap.RecordOffset, 0)
 	}
-	return kfd.Addr(pc)
+	return record
 }
 
 // losses remembers the GPUs that this process cannot use again. After a page

@@ -8,7 +8,6 @@ import (
 	"github.com/rocgo/rocgo/hipapi"
 	"github.com/rocgo/rocgo/internal/kernelcase"
 	"github.com/rocgo/rocgo/internal/testenv"
-	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/kfd/sim"
 	"github.com/rocgo/rocgo/test/internal/rig"
 )
@@ -100,13 +99,9 @@ func TestTrapsAndIllegalInstructions(t *testing.T) {
 					return
 				}
 				r := rig.OpenVariant(t, target)
-				kind := c.kind
-				if !r.Has(kfd.FeatureRuntimeEnable) {
-					kind = hipapi.FaultTrap // an old driver tells no kind from another
-				}
-				fault := faultOf(t, c.run(r), hipapi.ErrLaunchFailure, kind)
+				fault := faultOf(t, c.run(r), hipapi.ErrLaunchFailure, c.kind)
 				rig.Equal(t, "whether the instruction's address is known", fault.Address != 0, true)
-				_ = faultOf(t, errOf(r.Malloc(1)), hipapi.ErrLaunchFailure, kind)
+				_ = faultOf(t, errOf(r.Malloc(1)), hipapi.ErrLaunchFailure, c.kind)
 				must(t, r.Runtime.Close())
 				r.Reopen()
 				work(t, r, 1)
@@ -161,11 +156,7 @@ func TestAddressOutsideTheGPUsRange(t *testing.T) {
 		}
 		r := rig.OpenVariant(t, target)
 		must(t, r.NullStream().Launch(r.Kernel("store"), one, hipapi.DevicePtr(0x7ABC<<48), int32(1)))
-		code, kind := hipapi.ErrIllegalAddress, hipapi.FaultMemoryViolation
-		if !r.Has(kfd.FeatureRuntimeEnable) {
-			code, kind = hipapi.ErrLaunchFailure, hipapi.FaultTrap
-		}
-		fault := faultOf(t, r.Synchronize(r.Context()), code, kind)
+		fault := faultOf(t, r.Synchronize(r.Context()), hipapi.ErrIllegalAddress, hipapi.FaultMemoryViolation)
 		rig.Equal(t, "whether the instruction's address is known", fault.Address != 0, true)
 	})
 }

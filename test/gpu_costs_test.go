@@ -181,7 +181,7 @@ func TestMemcpyAsHIPWaitsUnlessItStaysInVRAM(t *testing.T) {
 
 func TestEnginesOfAnMI300(t *testing.T) {
 	log := filepath.Join(t.TempDir(), "log")
-	r := rig.OpenSim(t, "gfx942?gpus=2&log="+log)
+	r := rig.OpenSim(t, "gfx942?gpus=2&kfd=1.17&log="+log)
 	data, got := rig.Noise(2, 2*mib), make([]byte, 2*mib)
 	s, p, q := r.Stream(), r.Filled(data), r.Second().Alloc(2*mib)
 	before := r.Machine.Stats().Dispatches

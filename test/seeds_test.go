@@ -14,14 +14,12 @@ import (
 var seeds = flag.Int("seeds", 3, "how many of the simulator's schedules TestLongSeeds tries")
 
 // TestLongSeeds runs this package's short tests under other schedules than the
-// default one, on each target in turn, and every third time with all checks.
+// default one, on each target in turn, with an old driver, all checks or neither.
 func TestLongSeeds(t *testing.T) {
 	testenv.Long(t)
 	for i := range *seeds {
 		uri := fmt.Sprintf("sim://%s?seed=%d", gpucc.Simulated[i%len(gpucc.Simulated)], i+2)
-		if i%3 == 1 {
-			uri += "&check=all"
-		}
+		uri += []string{"&kfd=1.11", "&check=all", ""}[i%3]
 		t.Run(fmt.Sprint("seed=", i+2), func(t *testing.T) {
 			t.Parallel()
 			child := exec.CommandContext(t.Context(), os.Args[0], "-test.short", "-test.timeout=10m", "-test.skip=^TestLong")

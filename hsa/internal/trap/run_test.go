@@ -42,7 +42,8 @@ func load(t *testing.T, processor, kernelName string) (*hipapi.Device, *hipapi.M
 }
 
 func TestFailureIsReportedWithItsAddress(t *testing.T) {
-	for _, processor := range gpucc.Simulated {
+	// The old driver reports nothing, which leaves only the handler's record.
+	for _, processor := range append([]string{"gfx906?kfd=1.11", "gfx1030?kfd=1.11"}, gpucc.Simulated...) {
 		for _, test := range []struct {
 			kernel string
 			kind   hipapi.FaultKind
@@ -53,7 +54,7 @@ func TestFailureIsReportedWithItsAddress(t *testing.T) {
 			{"illegal", hipapi.FaultIllegalInstruction, ""},
 		} {
 			if test.kernel == "aborts" && processor == "gfx1100" {
-				continue // there the instruction alone need not trap; see PCOffset
+				continue // there the instruction alone need not trap; see Record
 			}
 			t.Run(processor+"/"+test.kernel, func(t *testing.T) {
 				device, module, kernel := load(t, processor, test.kernel)

@@ -12,15 +12,26 @@ import (
 	"github.com/rocgo/rocgo/hsa/codeobj"
 )
 
-// PCOffset is where, in the page that SET_TRAP_HANDLER names as the TMA, a failed
-// wave stores its PC as a 64-bit word before it interrupts. The page must be
+// RecordOffset is where, in the page that SET_TRAP_HANDLER names as the TMA, a failed
+// wave stores its [Record] before it interrupts. The page must be
 // uncached host memory that the GPU can write. Of several waves, the last wins.
+const RecordOffset = 0
+
+// A Record has a failed wave's PC and exceptions, or is 0.
 //
 // The PC is that of the s_trap for an abort. Memory violations are reported
 // late, so theirs may be some instructions past the access. The word is left
 // alone by a wave that has released its vector registers, and by an abort on
 // gfx11, where s_trap may do nothing and LLVM emits code to send the interrupt.
-const PCOffset = 0
+type Record uint64
+
+const pcBits = 48
+
+// PC returns the address of the instruction.
+func (r Record) PC() uint64 { return uint64(r) & (1<<pcBits - 1) }
+
+// ErrorWord returns the exceptions as the driver would pass them on.
+func (r Record) ErrorWord() uint64 { return uint64(r) >> pcBits }
 
 //go:generate go run github.com/rocgo/rocgo/cmd/gpucc -o handler.co asm/handler.s
 

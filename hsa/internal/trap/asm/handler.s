@@ -18,7 +18,7 @@
 .set GFX11,   110
 .set GFX12,   120
 
-// Where in the TMA page the PC goes: trap.PCOffset.
+// Where in the TMA page the trap.Record goes.
 .set TMA_PC, 0
 
 // The operands of s_trap that LLVM emits.
@@ -94,12 +94,14 @@
   raise_if_scc EC_MATH_ERROR
 .endm
 
-// Stores the PC in the TMA page, and waits until it is there.
+// Stores the PC and the exceptions of ttmp3 in the TMA page, and waits until they are there.
 .macro store_pc
   s_cmp_eq_u64 ttmp[14:15], 0
   s_cbranch_scc1 .Lstored
   s_mov_b32 ttmp4, ttmp0
   s_and_b32 ttmp5, ttmp1, PC_HI_ADDRESS_MASK
+  s_lshl_b32 ttmp2, ttmp3, 6                    // from above the doorbell to above the PC
+  s_or_b32 ttmp5, ttmp5, ttmp2
   .if GENERATION < GFX10_3
     // Vector stores fail here after an XNACK error (SAVE_AFTER_XNACK_ERROR in the
     // kernel's handler), and scalar ones must be awaited singly (ACK_SQC_STORE).
