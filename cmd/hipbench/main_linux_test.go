@@ -26,6 +26,21 @@ func TestFigures(t *testing.T) {
 	}
 }
 
+func TestBatches(t *testing.T) {
+	if got, err := lowestDecile("9 8 7 6 5 4 3 2.5 1 10 900\n"); got != 2.5 || err != nil {
+		t.Errorf("the lowest decile is %v (%v), want 2.5", got, err)
+	}
+	for batches, want := range map[string]string{
+		"500 -422.7 600": "cost -422.7",
+		"500 0.0":        "cost 0.0",
+		"\n":             "printed nothing",
+	} {
+		if _, err := lowestDecile(batches); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %q", batches, err, want)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	all, sim := regexp.MustCompile(""), "sim://"
 	for want, o := range map[string]options{

@@ -88,11 +88,18 @@ func readBatches(cmd *exec.Cmd) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
+	return lowestDecile(string(output))
+}
+
+func lowestDecile(batches string) (float64, error) {
 	var costs []float64
-	for field := range strings.FieldsSeq(string(output)) {
+	for field := range strings.FieldsSeq(batches) {
 		cost, err := strconv.ParseFloat(field, 64)
 		if err != nil {
 			return 0, err
+		}
+		if cost <= 0 {
+			return 0, fmt.Errorf("a batch cost %s, which cannot be: the clock may be too coarse", field)
 		}
 		costs = append(costs, cost)
 	}

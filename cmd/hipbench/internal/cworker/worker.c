@@ -23,7 +23,7 @@ int hipGraphInstantiate(void **, void *, void **, char *, size_t), hipGraphLaunc
 int hipGraphGetNodes(void *, void **, size_t *), hipGraphExecKernelNodeSetParams(void *, void *, const void *);
 
 enum { TO_DEVICE = 1, TO_HOST = 2 };
-enum { BATCH = 200, MIN_BATCHES = 8, GRAPH_KERNELS = 1000, SMALL = 4 << 10, LARGE = 64 << 20 };
+enum { BATCH = 200, MIN_BATCHES = 8, CLOCK_READINGS = 1000, GRAPH_KERNELS = 1000, SMALL = 4 << 10, LARGE = 64 << 20 };
 
 static void check(int status, const char *what) {
 	if (status == 0) return;
@@ -40,10 +40,21 @@ static int64_t now(void) {
 }
 
 // elapsed gathers the time of what a batch has TIMED, less that of reading the clock.
-static int64_t elapsed;
+static int64_t elapsed, clock_cost;
 
-#define TIMED(statement) do { elapsed -= now(); statement; elapsed += 2 * now(); elapsed -= now(); } while (0)
+#define TIMED_IN(sum, statement) do { sum -= now(); statement; sum += now() - clock_cost; } while (0)
+#define TIMED(statement) TIMED_IN(elapsed, statement)
 #define REPEAT(n) for (int i = 0; i < (n); i++)
+
+// least_clock_cost is the least of many readings, since one that is preempted would make a cost too low.
+static int64_t least_clock_cost(void) {
+	int64_t least = INT64_MAX;
+	REPEAT(CLOCK_READINGS) {
+		int64_t start = now(), cost = now() - start;
+		if (cost < least) least = cost;
+	}
+	return least;
+}
 
 static void *image, *kernel, *stream, *other_stream, *event, *graph, *nodes[GRAPH_KERNELS], *buffer;
 static unsigned char sent[SMALL], received[SMALL];
@@ -97,12 +108,8 @@ static int wait_for_stream(void) {
 static void round_trips(int64_t *up, int64_t *down) {
 	REPEAT(BATCH) {
 		memset(sent, sent[0] + 1, SMALL);
-		int64_t start = now();
-		CHECK(hipMemcpy(buffer, sent, SMALL, TO_DEVICE));
-		int64_t middle = now();
-		CHECK(hipMemcpy(received, buffer, SMALL, TO_HOST));
-		*down += now() - middle;
-		*up += middle - start;
+		TIMED_IN(*up, CHECK(hipMemcpy(buffer, sent, SMALL, TO_DEVICE)));
+		TIMED_IN(*down, CHECK(hipMemcpy(received, buffer, SMALL, TO_HOST)));
 		CHECK(memcmp(sent, received, SMALL));
 	}
 }
@@ -214,6 +221,7 @@ int main(int argc, char **argv) {
 	CHECK(hipStreamCreate(&stream));
 	CHECK(hipStreamCreate(&other_stream));
 	CHECK(hipEventCreate(&event));
+	clock_cost = least_clock_cost();
 	int64_t end = now() + atoi(argv[3]) * INT64_C(1000000);
 	for (int batches = 0; batches < MIN_BATCHES || now() < end; batches++) {
 		elapsed = 0;

@@ -87,21 +87,6 @@ func (w *worker) repeat(run batch, duration time.Duration) {
 	check(out.Flush())
 }
 
-var origin = time.Now()
-
-// now reads one clock, where time.Now reads two.
-func now() time.Duration { return time.Since(origin) }
-
-// timed returns the nanoseconds of each of n calls, less that of reading the clock.
-func timed(n int, call func()) float64 {
-	start := now()
-	for range n {
-		call()
-	}
-	end := now()
-	return float64(end-start-(now()-end)) / float64(n)
-}
-
 func check(err error) {
 	if err != nil {
 		log.Fatal(err)
