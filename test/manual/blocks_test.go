@@ -125,7 +125,7 @@ var blocks = map[string][]entry{
 	},
 	"docs/reference/performance.md": {
 		{"hipbench", commands{in: checkoutItself, prints: `Enqueue a kernel with 4 arguments \| \d`, instead: []standIn{
-			{" -driver", " -rows Enqueue -rounds 1 -driver", "it takes minutes, and cmd/hipbench's own test runs the other rows"},
+			{"-rounds 21", "-rows Enqueue -rounds 1", "it takes minutes, and cmd/hipbench's own test runs the other rows"},
 		}}},
 		{"hipsuites", suitesHelp},
 	},
