@@ -16,7 +16,7 @@ func TestLongOrdinaryHIP(t *testing.T) {
 	for _, name := range []string{"ordinary.hip", "ordinary_test.go"} {
 		project.Write(t, name, string(value(os.ReadFile("testdata/"+name))))
 	}
-	if output := project.Run(t, "go mod tidy && go generate && go mod tidy && go test -v"); !strings.Contains(output, "--- PASS: TestActivate") {
+	if output := project.Run(t, "go generate && go test -v"); !strings.Contains(output, "--- PASS: TestActivate") {
 		t.Error(output)
 	}
 }
