@@ -60,10 +60,14 @@ func TestHandlesOutnumberTheDriversObjects(t *testing.T) {
 }
 
 func TestDeepNesting(t *testing.T) {
+	depth := 1000 // each level copies all those below it
+	if testenv.Exhaustive() {
+		depth = 10_000
+	}
 	r := rig.Open(t)
 	p, graph := r.Alloc(4), value(r.NewGraph())
 	must(t, errOf(graph.Add(hipapi.KernelNode(r.Kernel("store"), rig.One, p, int32(9)))))
-	for range 10_000 {
+	for range depth {
 		parent := value(r.NewGraph())
 		must(t, errOf(parent.Add(hipapi.ChildGraphNode(graph))), graph.Destroy())
 		graph = parent
