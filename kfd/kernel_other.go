@@ -13,3 +13,5 @@ func kernelDriver() (Driver, error) {
 }
 
 func preferNUMANode(Mapped, int) error { return nil }
+
+func withoutSignals(call func() error) error { return call() }

@@ -77,7 +77,7 @@ func (p *Process) ioctl(op string, request Request, arg []byte) error {
 // made: the GPUs already mapped, or the time left to wait.
 func (p *Process) ioctlOn(fd FD, op string, request Request, arg []byte) error {
 	for {
-		err := p.driver.Ioctl(fd, request, arg)
+		err := p.callDriver(fd, request, arg)
 		if observe := p.observer.Load(); observe != nil {
 			(*observe)(Record{Ioctl: op, Data: arg, Err: err})
 		}
@@ -88,6 +88,16 @@ func (p *Process) ioctlOn(fd FD, op string, request Request, arg []byte) error {
 			return &Error{op, err}
 		}
 	}
+}
+
+// callDriver keeps signals, such as Go's SIGURG, from all but the calls for events. The kernel restarts
+// a call that a signal interrupts, and some crash it then: FREE_MEMORY_OF_GPU unlinks its buffer a
+// second time, and ACQUIRE_VM uses what it has freed.
+func (p *Process) callDriver(fd FD, request Request, arg []byte) error {
+	if request == uapi.AMDKFD_IOC_WAIT_EVENTS || request == uapi.AMDKFD_IOC_SET_EVENT {
+		return p.driver.Ioctl(fd, request, arg)
+	}
+	return withoutSignals(func() error { return p.driver.Ioctl(fd, request, arg) })
 }
 
 // unknownRequest reports whether an error says that a well-formed request is not
