@@ -90,7 +90,7 @@ func (p *Process) ioctlOn(fd FD, op string, request Request, arg []byte) error {
 	}
 }
 
-// callDriver keeps signals, such as Go's SIGURG, from all but the calls for events. The kernel restarts
+// callDriver keeps signals, such as Go's SIGURG, from all but WAIT_EVENTS and SET_EVENT. The kernel restarts
 // a call that a signal interrupts, and some crash it then: FREE_MEMORY_OF_GPU unlinks its buffer a
 // second time, and ACQUIRE_VM uses what it has freed.
 func (p *Process) callDriver(fd FD, request Request, arg []byte) error {

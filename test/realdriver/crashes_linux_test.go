@@ -43,11 +43,16 @@ func shownAndHidden(t *testing.T, xnack string, test func(t *testing.T, r *rig.R
 	}
 }
 
+func evictVRAM() error {
+	_, err := os.ReadFile("/sys/kernel/debug/dri/0/amdgpu_evict_vram")
+	return err
+}
+
 // surviveEviction has the kernel move the first GPU's memory out, and restore the process.
 func surviveEviction(t *testing.T, r *rig.Rig) {
 	want := rig.Noise(1, mib)
 	p, store := r.Filled(want), r.Kernel("store")
-	value(os.ReadFile("/sys/kernel/debug/dri/0/amdgpu_evict_vram"))
+	rig.Must(t, evictVRAM())
 	rig.Must(t, r.NullStream().Launch(store, rig.One, p, int32(7)))
 	copy(want, []byte{7, 0, 0, 0})
 	rig.SameBytes(t, "the buffer", r.Read(p, mib), want)

@@ -40,12 +40,7 @@ func TestGuestSignalsDuringEvictions(t *testing.T) {
 		}
 	}
 	helpers.Go(func() { repeat(func() error { return unix.Tgkill(os.Getpid(), thread, unix.SIGURG) }) })
-	helpers.Go(func() {
-		repeat(func() error {
-			_, err := os.ReadFile("/sys/kernel/debug/dri/0/amdgpu_evict_vram")
-			return err
-		})
-	})
+	helpers.Go(func() { repeat(evictVRAM) })
 	for ctx.Err() == nil {
 		var blocks [8]*hipapi.PhysicalMemory
 		for i := range blocks {
