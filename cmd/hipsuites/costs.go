@@ -9,7 +9,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -121,7 +120,7 @@ func countToken(ctx context.Context, r *runner, variables []string) (costs, erro
 	const short, more = 8, 16
 	generate := func(tokens int) (costs, error) {
 		return r.counted(func() error {
-			_, err := r.generate(ctx, "ROCm0", "on", tokens, variables...)
+			_, _, err := r.generate(ctx, "ROCm0", "on", tokens, variables...)
 			return err
 		})
 	}
@@ -143,18 +142,13 @@ func timeToken(ctx context.Context, r *runner) (costs, error) {
 		return nil, err
 	}
 	r.suite.machine = "&kernels=skip"
+	best := 0.0
 	for range runs {
-		if _, err := r.generate(ctx, "ROCm0", "on", tokens, noGraphs); err != nil {
+		_, speed, err := r.generate(ctx, "ROCm0", "on", tokens, noGraphs)
+		if err != nil {
 			return nil, err
 		}
+		best = max(best, speed)
 	}
-	var speeds []float64
-	for _, match := range generationSpeed.FindAllStringSubmatch(r.log.String(), -1) {
-		speed, _ := strconv.ParseFloat(match[1], 64)
-		speeds = append(speeds, speed)
-	}
-	if len(speeds) != runs {
-		return nil, fmt.Errorf("%d runs have printed %d speeds", runs, len(speeds))
-	}
-	return costs{timePerToken: 1e6 / slices.Max(speeds)}, nil
+	return costs{timePerToken: 1e6 / best}, nil
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rocgo/rocgo/internal/tinyllama"
@@ -23,21 +23,18 @@ func runLlama(ctx context.Context, r *runner) error {
 		return err
 	}
 	for _, flashAttention := range []string{"on", "off"} {
-		want, err := r.generate(ctx, "none", flashAttention, generated)
+		want, _, err := r.generate(ctx, "none", flashAttention, generated)
 		if err != nil {
 			return fmt.Errorf("on the CPU: %w", err)
 		}
-		switch got, err := r.generate(ctx, "ROCm0", flashAttention, generated); {
+		switch got, speed, err := r.generate(ctx, "ROCm0", flashAttention, generated); {
 		case err != nil:
 			r.tally.fail(err.Error())
 		case got != want || len(strings.Fields(got)) < generated:
 			r.tally.fail(fmt.Sprintf("with flash attention %s: %q, and on the CPU %q", flashAttention, got, want))
 		default:
 			r.tally.passed++
-			speeds := generationSpeed.FindAllStringSubmatch(r.log.String(), -1)
-			if len(speeds) > 0 {
-				fmt.Fprintf(os.Stderr, "llama.cpp on %s, flash attention %s: %s tokens a second\n", r.target, flashAttention, speeds[len(speeds)-1][1])
-			}
+			fmt.Fprintf(os.Stderr, "llama.cpp on %s, flash attention %s: %.2f tokens a second\n", r.target, flashAttention, speed)
 		}
 	}
 	return nil
@@ -49,11 +46,16 @@ func (r *runner) writeModel() error {
 
 const generated = 12 // tokens
 
-var generationSpeed = regexp.MustCompile(`  eval time .* ([\d.]+) tokens per second`)
-
 // generate has a prompt that is long enough for matrix products, where each later token needs only vectors.
-func (r *runner) generate(ctx context.Context, device, flashAttention string, tokens int, variables ...string) (string, error) {
+// It leaves out the warm-up, in which llama.cpp has a race between two streams.
+func (r *runner) generate(ctx context.Context, device, flashAttention string, tokens int, variables ...string) (text string, speed float64, err error) {
 	const prompt = "a b c d e f g h i j k l m n o p q r s t"
-	return r.output(ctx, append(variables, "llama-completion", "--offline", "-m", modelFile, "-dev", device, "-ngl", "99", "-c", "256", "-t", "1", "-fit", "off",
-		"-fa", flashAttention, "-p", prompt, "-n", fmt.Sprint(tokens), "--temp", "0", "--ignore-eos", "-no-cnv", "--no-warmup", "--no-display-prompt")...)
+	command := slices.Concat(variables, []string{ "llama-completion", "--offline", "-m", modelFile, "-dev", device, "-ngl", "99", "-c", "256", "-t", "1", "-fit", "off",
+		"-fa", flashAttention, "-p", prompt, "-n", fmt.Sprint(tokens), "--temp", "0", "--ignore-eos", "-no-cnv", "--no-warmup", "--no-display-prompt"})
+	speed, err = tinyllama.Generate(func() (log string, err error) {
+		start := r.log.Len()
+		text, err = r.output(ctx, command...)
+		return string(r.log.Bytes()[start:]), err
+	})
+	return text, speed, err
 }

@@ -1,4 +1,4 @@
-// Package tinyllama writes a model for llama.cpp that is small enough for the simulator.
+// Package tinyllama writes a model for llama.cpp that is small enough for the simulator, and reads the log of its runs.
 package tinyllama
 
 import (

@@ -2,7 +2,6 @@ package manual
 
 import (
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -26,14 +25,36 @@ func (llama) run(t *testing.T, r *reader, block string) {
 		{"$PWD/hip", "$PWD/hip:/usr/lib/x86_64-linux-gnu/blas", "the packages are only unpacked, so nothing has linked their BLAS into place"},
 		{"Once upon a time", "a b c d", "the model knows only letters"},
 		{" -n ", " --ignore-eos -n ", "a model with random weights may stop at any token"},
+		{" -no-cnv ", " -no-cnv --temp 0 ", "two runs are compared"},
 	} {
 		block = s.apply(t, block)
 	}
-	view := mountview.View{Driver: "sim://gfx1100", Root: must(testenv.Debian(t).Root(t.Context(), debian.Llama)), Work: r.project.Dir}
-	cmd := view.Command(t.Context(), "sh", "-ec", "cd /tmp\n"+block)
-	cmd.Env = []string{"PATH=/usr/bin", "HOME=/tmp"}
-	output, err := cmd.CombinedOutput()
-	if err != nil || !regexp.MustCompile(`eval time = .* 11 runs`).Match(output) || strings.Contains(string(output), "violation") {
-		t.Errorf("%s ended with %v, and printed\n%s", block, err, output)
+	// The page says that the warm-up has a race, that it is harmless, and that --no-warmup avoids it.
+	asWritten, _ := generate(t, r, "sim://gfx1100", block)
+	checked, log := generate(t, r, "sim://gfx1100?check=races", strings.TrimSpace(block)+" --no-warmup")
+	if strings.Contains(log, "violation") {
+		t.Errorf("with no warm-up, llama-completion printed\n%s", log)
 	}
+	const words = 4 + 12
+	if asWritten != checked || len(strings.Fields(checked)) != words {
+		t.Errorf("the text is %q, and with no warm-up %q; want the same %d words", asWritten, checked, words)
+	}
+}
+
+// generate also returns the standard error of all runs that it has taken.
+func generate(t *testing.T, r *reader, driver, command string) (text, log string) {
+	t.Helper()
+	view := mountview.View{Driver: driver, Root: must(testenv.Debian(t).Root(t.Context(), debian.Llama)), Work: r.project.Dir}
+	var stderr strings.Builder
+	_, err := tinyllama.Generate(func() (string, error) {
+		cmd := view.Command(t.Context(), "sh", "-ec", "cd /tmp\n"+command)
+		cmd.Env, cmd.Stderr = []string{"PATH=/usr/bin", "HOME=/tmp"}, &stderr
+		output, err := cmd.Output()
+		text = string(output)
+		return stderr.String(), err
+	})
+	if err != nil {
+		t.Fatalf("%s: %v\n%s%s", command, err, text, &stderr)
+	}
+	return text, stderr.String()
 }
