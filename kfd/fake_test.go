@@ -119,7 +119,7 @@ func (f *fake) Madvise(Addr, uint64, Advice) error { return f.call("madvise") }
 func (f *fake) Topology() fs.FS                    { return f.topology }
 
 func (f *fake) Ioctl(_ FD, request Request, arg []byte) error {
-	if size := int(request >> uapi.IOC_SIZESHIFT & uapi.IOC_SIZEMASK); size != len(arg) {
+	if size := uapi.ArgumentSize(request); size != len(arg) {
 		return fmt.Errorf("request %#x came with %d bytes", request, len(arg))
 	}
 	if handler := f.handlers[request]; handler != nil {

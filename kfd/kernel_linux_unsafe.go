@@ -43,7 +43,7 @@ func (kernel) Close(fd FD) error { return unix.Close(int(fd)) }
 
 func (kernel) Ioctl(fd FD, request Request, arg []byte) error {
 	// The kernel copies as many bytes as the request says, whatever arg holds.
-	if arg != nil && len(arg) < int(request>>uapi.IOC_SIZESHIFT&uapi.IOC_SIZEMASK) {
+	if arg != nil && len(arg) < uapi.ArgumentSize(request) {
 		return unix.EFAULT
 	}
 	// Not RawSyscall: a blocked wait must not stall the garbage collector.

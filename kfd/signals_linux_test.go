@@ -26,7 +26,7 @@ func TestSignalsReachOnlyTheCallsForEvents(t *testing.T) {
 	} {
 		before, during := blocked(), uint64(0)
 		f.handlers[request] = func([]byte) { during = blocked() }
-		must(t, p.ioctl("", request, make([]byte, request>>uapi.IOC_SIZESHIFT&uapi.IOC_SIZEMASK)))
+		must(t, p.ioctl("", request, make([]byte, uapi.ArgumentSize(request))))
 		for s, want := range map[unix.Signal]bool{unix.SIGURG: held, unix.SIGPROF: held, unix.SIGSEGV: false} {
 			if got := during>>(s-1)&1 == 1; got != want {
 				t.Errorf("request %#x: %v is blocked: %v, want %v", request, s, got, want)

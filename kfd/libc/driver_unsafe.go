@@ -81,7 +81,7 @@ func (driver) Close(fd kfd.FD) error {
 
 func (driver) Ioctl(fd kfd.FD, request kfd.Request, arg []byte) error {
 	// The kernel copies as many bytes as the request says, whatever arg holds.
-	if arg != nil && len(arg) < int(request>>uapi.IOC_SIZESHIFT&uapi.IOC_SIZEMASK) {
+	if arg != nil && len(arg) < uapi.ArgumentSize(request) {
 		return syscall.EFAULT
 	}
 	result, errno := C.call_ioctl(C.int(fd), C.uint32_t(request), unsafe.Pointer(unsafe.SliceData(arg)))

@@ -129,7 +129,7 @@ const someAddress = 0x10000000
 
 func zeros(request kfd.Request) func(*session) string {
 	return func(s *session) string {
-		return s.call(request, make([]byte, request>>uapi.IOC_SIZESHIFT&uapi.IOC_SIZEMASK))
+		return s.call(request, make([]byte, uapi.ArgumentSize(request)))
 	}
 }
 

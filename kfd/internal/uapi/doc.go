@@ -1,6 +1,6 @@
 // Package uapi declares the part of Linux's user-space ABI that a compute
 // runtime needs: the KFD ioctls, amdgpu's DRM queries and the mmap flags, as of
-// Linux 6.12. It holds no logic.
+// Linux 6.12. It makes no system call.
 //
 // Constants keep the spelling of their header, and are untyped. A struct names
 // its C twin. A field is named like its C twin without the underscores; where it

@@ -9,6 +9,9 @@ const (
 	IOC_OUT       = 1 << 31 // the kernel writes it back
 )
 
+// ArgumentSize returns the size of the struct that a request takes.
+func ArgumentSize[R ~uint32](request R) int { return int(request >> IOC_SIZESHIFT & IOC_SIZEMASK) }
+
 const (
 	kfdR  = IOC_OUT | 'K'<<8
 	kfdW  = IOC_IN | 'K'<<8

@@ -139,7 +139,7 @@ func (p *Process) Ioctl(fd kfd.FD, request kfd.Request, arg []byte) error {
 		p.recorder.Logf("ioctl name=unknown request=%#x result=%s", request, unix.ErrnoName(unknown))
 		return unknown
 	}
-	size := int(request >> uapi.IOC_SIZESHIFT & uapi.IOC_SIZEMASK)
+	size := uapi.ArgumentSize(request)
 	if len(arg) < size {
 		return unix.EFAULT
 	}
