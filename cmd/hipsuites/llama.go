@@ -50,7 +50,7 @@ const generated = 12 // tokens
 // It leaves out the warm-up, in which llama.cpp has a race between two streams.
 func (r *runner) generate(ctx context.Context, device, flashAttention string, tokens int, variables ...string) (text string, speed float64, err error) {
 	const prompt = "a b c d e f g h i j k l m n o p q r s t"
-	command := slices.Concat(variables, []string{ "llama-completion", "--offline", "-m", modelFile, "-dev", device, "-ngl", "99", "-c", "256", "-t", "1", "-fit", "off",
+	command := slices.Concat(variables, []string{"llama-completion", "--offline", "-m", modelFile, "-dev", device, "-ngl", "99", "-c", "256", "-t", "1", "-fit", "off",
 		"-fa", flashAttention, "-p", prompt, "-n", fmt.Sprint(tokens), "--temp", "0", "--ignore-eos", "-no-cnv", "--no-warmup", "--no-display-prompt"})
 	speed, err = tinyllama.Generate(func() (log string, err error) {
 		start := r.log.Len()
