@@ -73,5 +73,9 @@ func (m *mapping) importObject(fd kfd.FD) (err error) {
 // IsOwnVRAM reports whether the block is VRAM of the agent that made or imported it.
 func (b *Block) IsOwnVRAM() bool {
 	m, ok := b.backing.(*mapping)
-	return ok && m.flags.Kind == kfd.MemVRAM && m.gpu == b.agent.gpu.GPU
+	return ok && m.isVRAMOf(b.agent)
+}
+
+func (m *mapping) isVRAMOf(a *Agent) bool {
+	return m.flags.Kind == kfd.MemVRAM && m.gpu.ID() == a.node.GPUID
 }

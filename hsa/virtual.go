@@ -99,6 +99,9 @@ func (p *Physical) Size() uint64 { return p.block.size }
 // Owner returns the GPU whose memory it is.
 func (p *Physical) Owner() kfd.GPUID { return p.memory.gpu.ID() }
 
+// IsVRAMOf reports whether the memory is an agent's own. An import may be a peer's or the host's.
+func (p *Physical) IsVRAMOf(a *Agent) bool { return p.memory.isVRAMOf(a) }
+
 func (a *Agent) newPhysical(create func(*mapping) error) (*Physical, error) {
 	if version := a.DriverVersion(); !version.Has(kfd.FeatureGEM) {
 		return nil, fmt.Errorf("%w: virtual memory management needs KFD 1.15, and the driver has %v", errors.ErrUnsupported, version)

@@ -185,6 +185,7 @@ func (d *Device) Import(file *os.File, offset, size uint64) (*Buffer, error) {
 		return importFile(file, d.agent.Import)
 	})
 	if err == nil && !b.block.IsOwnVRAM() {
+		b.foreign = true
 		b.setExposed(true)
 		d.noteSharing()
 	}

@@ -46,6 +46,7 @@ type Memory struct {
 	region      hsa.Region
 	kind        Kind
 	readOnly    bool
+	foreign     bool // some of it may be a peer's or the host's, although it counts as the device's VRAM
 	freed       atomic.Bool
 	exposed     atomic.Bool               // it counts in Platform.exposed
 	target      atomic.Pointer[mapTarget] // made by the first indirect map
@@ -55,7 +56,7 @@ type Memory struct {
 // whatever means. The caller keeps it mapped for as long as commands use it. host
 // is the CPU's view if it is system memory, and else nil.
 func (d *Device) Given(addr kfd.Addr, size uint64, host []byte, readOnly bool) *Memory {
-	m := &Memory{device: d, addr: addr, size: size, kind: KindPointerGiven, readOnly: readOnly}
+	m := &Memory{device: d, addr: addr, size: size, kind: KindPointerGiven, readOnly: readOnly, foreign: host == nil}
 	if host != nil {
 		m.region, m.cpu, m.size = hsa.HostCoherent, host, min(size, uint64(len(host)))
 	}
@@ -218,6 +219,10 @@ func (s Span) SetGrain(fine bool, idle func() error) error {
 func (s Span) offset() uint64 { return uint64(s.addr - s.memory.addr) }
 
 func (s Span) isHost() bool { return s.memory.region.IsHost() }
+
+func (s Span) isVRAMOf(d *Device) bool {
+	return !s.isHost() && s.memory.device == d && !s.memory.foreign
+}
 
 // part returns up to size bytes from offset on.
 func (s Span) part(offset, size uint64) Span {

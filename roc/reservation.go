@@ -52,7 +52,7 @@ func (d *Device) Reserve(size, align uint64) (*Reservation, error) {
 		return nil, err
 	}
 	r := &Reservation{addresses: block, placed: ordered.NewMap[kfd.Addr, placement]()}
-	r.memory = Memory{device: d, addr: block.Addr(), size: block.Size(), reservation: r}
+	r.memory = Memory{device: d, addr: block.Addr(), size: block.Size(), reservation: r, foreign: true}
 	return r, nil
 }
 
@@ -226,12 +226,15 @@ func (r *Reservation) Resolve(d *Device, part Span) (Span, error) {
 		return Span{}, err
 	}
 	for _, user := range []*Device{d, placements[0].physical.device} {
-		common := ReadWrite
+		common, foreign := ReadWrite, false
 		for _, p := range placements {
 			common &= p.rights[user]
+			foreign = foreign || !p.physical.memory.IsVRAMOf(user.agent)
 		}
 		if common != NoRights {
-			return user.Given(part.addr, part.size, nil, common == ReadOnly).Span(), nil
+			memory := user.Given(part.addr, part.size, nil, common == ReadOnly)
+			memory.foreign = foreign
+			return memory.Span(), nil
 		}
 	}
 	return Span{}, fmt.Errorf("%w: device %d has no access to the %d bytes at %#x; see MemSetAccess", ErrMapping, d.index, part.size, uint64(part.addr))

@@ -38,8 +38,7 @@ func (t transfer) isFill() bool { return t.src.memory == nil }
 func (t transfer) touchesHost() bool { return t.dst.isHost() || !t.isFill() && t.src.isHost() }
 
 func (t transfer) direction(d *Device) hsa.Direction {
-	own := func(s Span) bool { return !s.isHost() && s.memory.device == d }
-	if own(t.dst) && (t.isFill() || t.src.isHost() || own(t.src)) {
+	if t.dst.isVRAMOf(d) && (t.isFill() || t.src.isHost() || t.src.isVRAMOf(d)) {
 		return hsa.Inbound
 	}
 	return hsa.Outbound

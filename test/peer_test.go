@@ -121,3 +121,50 @@ func TestPeerImportsADMABuf(t *testing.T) {
 	eachPeerMachine(t, func(t *testing.T, variant string, linked bool) { check(t, rig.OpenVariant(t, variant), linked) })
 	t.Run("KFD 1.12", func(t *testing.T) { check(t, rig.OpenSim(t, "?gpus=2&kfd=1.12"), true) })
 }
+
+// A gfx90a's engine for uploads must not reach a peer, whichever way its memory was mapped.
+func TestTransfersWithMappedMemoryOfAPeer(t *testing.T) {
+	const size = 2 * mib
+	mapAll := func(t *testing.T, user *rig.Rig, pieces ...*hipapi.PhysicalMemory) hipapi.DevicePtr {
+		if user.WarnsOfPeerImports() {
+			t.Skip("this kernel cannot map virtual memory over xGMI")
+		}
+		p := value(user.MemAddressReserve(size, 0))
+		for i, piece := range pieces {
+			must(t, user.MemMap(p.Add(i*size/len(pieces)), size/len(pieces), piece, 0))
+		}
+		must(t, user.MemSetAccess(p, size, hipapi.MemAccessReadWrite))
+		return p
+	}
+	for name, mapPeers := range map[string]func(t *testing.T, user, owner *rig.Rig) hipapi.DevicePtr{
+		"dma-buf": func(t *testing.T, user, owner *rig.Rig) hipapi.DevicePtr {
+			exported := value(owner.ExportDMABuf(owner.Alloc(size), hipapi.ExportAllocation))
+			defer exported.File.Close()
+			return value(user.ImportDMABuf(exported))
+		},
+		"virtual": func(t *testing.T, user, owner *rig.Rig) hipapi.DevicePtr {
+			return mapAll(t, user, value(owner.MemCreate(size)))
+		},
+		"half its own": func(t *testing.T, user, owner *rig.Rig) hipapi.DevicePtr {
+			return mapAll(t, user, value(user.MemCreate(size/2)), value(owner.MemCreate(size/2)))
+		},
+		"imported virtual": func(t *testing.T, user, owner *rig.Rig) hipapi.DevicePtr {
+			file := value(value(owner.MemCreate(size)).Export())
+			defer file.Close()
+			return mapAll(t, user, value(user.ImportPhysical(file)))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			owner := rig.OpenLike(t, "gfx90a?gpus=2&peer=xgmi&kfd=1.17", hipapi.WithCopyEngine(hipapi.CopyEngineSDMA))
+			owner.Needs(kfd.FeatureGEM)
+			user := owner.Second()
+			if !user.LinkedTo(owner) {
+				t.Skip("the GPUs have no xGMI link, and none over PCIe")
+			}
+			p, own, data := mapPeers(t, user, owner), user.Alloc(size), rig.Noise(1, size)
+			must(t, user.Memcpy(p, hipapi.Host(data), size, toDevice), user.Memset(p.Add(mib-8), 0, 16), user.Memcpy(own, p, size, onDevice))
+			clear(data[mib-8:][:16])
+			rig.SameBytes(t, "the copy", user.Read(own, size), data)
+		})
+	}
+}

@@ -61,11 +61,12 @@ func TestLongGuests(t *testing.T) {
 		model    = tests("test/model", "test/model", "", "--- PASS")
 	)
 	const noSVM, tooOld = `has no (SVM|XNACK)|makes the GPU a`, `|too old|needs KFD|has no (EXPORT_DMABUF|checks of|PCIe atomics)`
+	const warns = `cannot map virtual memory over xGMI`
 	for _, g := range []guest{
 		{flags: "-kernel 6.12", skips: noSVM, always: []job{linked, crashes, drift, resets}, inAll: []job{whole, machines, model}},
 		{flags: "-kernel 6.1", skips: noSVM + tooOld, always: []job{quick, crashes, drift, resets}, inAll: []job{full, whole, machines, model}},
-		{flags: "-kernel new", always: []job{quick, crashes, drift, resets}, inAll: []job{linked, whole, machines, model}},
-		{flags: "-kernel new", variables: "HSA_XNACK=1", always: []job{sample}, inAll: []job{linked, whole}},
+		{flags: "-kernel new", skips: warns, always: []job{quick, crashes, drift, resets}, inAll: []job{linked, whole, machines, model}},
+		{flags: "-kernel new", variables: "HSA_XNACK=1", skips: warns, always: []job{sample}, inAll: []job{linked, whole}},
 		{flags: "-kernel 6.12 -evict 2s", skips: noSVM, always: []job{sample}, inAll: []job{linked, whole}},
 		{
 			flags: "-kernel 6.12 -target gfx1030 -bar small -atomics off", skips: noSVM + "|no PCIe atomics|no xGMI link",
