@@ -4,6 +4,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/rocgo/rocgo/kfd"
 	"github.com/rocgo/rocgo/kfd/internal/drivertest"
 	"github.com/rocgo/rocgo/kfd/internal/uapi"
 	"github.com/rocgo/rocgo/kfd/sim"
@@ -209,14 +210,17 @@ func TestDriverQueueHoldsItsBuffers(t *testing.T) {
 			return ioctl(r, uapi.AMDKFD_IOC_ALLOC_QUEUE_GWS, &uapi.AllocQueueGWSArgs{QueueID: q.args.QueueID, NumGWS: 1})
 		}
 		other := r.newAQL()
-		wantErrno(t, "GWS", gws(q), 0)
-		wantErrno(t, "GWS for a second queue", gws(other), syscall.EBUSY)
-		_, err := r.driver.Mmap(0, page, readWrite, uapi.MAP_SHARED, r.fd, q.args.DoorbellOffset&^0x1fff)
+		topology, err := kfd.ReadTopology(r.driver.Topology())
+		check(t, err)
+		noGWS := topology.Node(1).GWS == 0 // as Linux 6.1 has it for a gfx1030
+		wantErrno(t, "GWS", gws(q), either(noGWS, syscall.ENODEV, 0))
+		wantErrno(t, "GWS for a second queue", gws(other), either(noGWS, syscall.ENODEV, syscall.EBUSY))
+		_, err = r.driver.Mmap(0, page, readWrite, uapi.MAP_SHARED, r.fd, q.args.DoorbellOffset&^0x1fff)
 		wantErrno(t, "one page of doorbells", err, syscall.EINVAL)
 
 		check(t, q.destroy())
 		wantErrno(t, "DESTROY_QUEUE again", q.destroy(), syscall.EINVAL)
-		wantErrno(t, "GWS after its queue is gone", gws(other), 0)
+		wantErrno(t, "GWS after its queue is gone", gws(other), either(noGWS, syscall.ENODEV, 0))
 		for _, b := range held {
 			wantErrno(t, "UNMAP after the queue", r.detach(b), 0)
 		}

@@ -162,7 +162,7 @@ func shareBuffer(t testing.TB, exporter, r *rig) {
 
 	info := uapi.GetDMABufInfoArgs{DMABufFD: export.DMABufFD}
 	check(t, ioctl(r, uapi.AMDKFD_IOC_GET_DMABUF_INFO, &info))
-	if info.Size != 2*page || info.GPUID != r.id || info.Flags != flags&^usable {
+	if info.Size != 2*page || info.GPUID != r.id || info.Flags != flags&^usable|uapi.KFD_IOC_ALLOC_MEM_FLAGS_PUBLIC {
 		t.Errorf("got %+v", info)
 	}
 	imported := uapi.ImportDMABufArgs{VAAddr: r.anonymous(info.Size, uapi.PROT_NONE), GPUID: r.id, DMABufFD: export.DMABufFD}

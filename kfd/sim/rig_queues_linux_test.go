@@ -314,7 +314,7 @@ func (q *sdmaQueue) submit(packets ...[]uint32) {
 // run submits transfers between the cache requests that the GPU needs, and waits.
 func (q *sdmaQueue) run(transfers ...[]uint32) {
 	done := q.g.newSignal(1)
-	q.submit(q.g.bracket(transfers...), sdmaDecrement(done))
+	q.submit(q.g.bracket(transfers...), q.g.sdmaFence(done.word(), 0))
 	q.g.r.wait(done)
 }
 

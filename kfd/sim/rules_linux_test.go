@@ -205,7 +205,9 @@ func TestCacheRules(t *testing.T) {
 			r.newSDMA().submit(gcrBefore, sdmaFill(r.alloc(page, vram).address, 0, 4), sdmaDecrement(r.newSignal(1)))
 		}},
 		{"cache request on gfx9", "gfx90a", words("gfx90a has no such packet"), func(r *rig) { r.newSDMA().submit(gcrBefore) }},
-		{"SDMA atomic without PCIe atomics", "gfx1100?atomics=off", words("PCIe atomics", "the engine"), func(r *rig) { r.newSDMA().run() }},
+		{"SDMA atomic without PCIe atomics", "gfx1100?atomics=off", words("PCIe atomics", "the engine"), func(r *rig) {
+			r.newSDMA().submit(sdmaDecrement(r.newSignal(1)))
+		}},
 		{"kernel atomic without PCIe atomics", "gfx1100?atomics=off", words("PCIe atomics", "a kernel"), func(r *rig) {
 			r.newAQL().submit(r.load("atomic_cas", host).prepare(ordered, host).packet)
 		}},

@@ -61,7 +61,7 @@ func TestLongGuests(t *testing.T) {
 		model    = tests("test/model", "test/model", "", "--- PASS")
 	)
 	const noSVM, tooOld = `has no (SVM|XNACK)|makes the GPU a`, `|too old|needs KFD|has no (EXPORT_DMABUF|checks of|PCIe atomics)`
-	const warns = `cannot map virtual memory over xGMI`
+	const warns, noLink = `cannot map virtual memory over xGMI`, `|no xGMI link|cannot reach each other's memory`
 	for _, g := range []guest{
 		{flags: "-kernel 6.12", skips: noSVM, always: []job{linked, crashes, drift, resets}, inAll: []job{whole, machines, model}},
 		{flags: "-kernel 6.1", skips: noSVM + tooOld, always: []job{quick, crashes, drift, resets}, inAll: []job{full, whole, machines, model}},
@@ -69,11 +69,11 @@ func TestLongGuests(t *testing.T) {
 		{flags: "-kernel new", variables: "HSA_XNACK=1", skips: warns, always: []job{sample}, inAll: []job{linked, whole}},
 		{flags: "-kernel 6.12 -evict 2s", skips: noSVM, always: []job{sample}, inAll: []job{linked, whole}},
 		{
-			flags: "-kernel 6.12 -target gfx1030 -bar small -atomics off", skips: noSVM + "|no PCIe atomics|no xGMI link",
+			flags: "-kernel 6.12 -target gfx1030 -bar small -atomics off", skips: noSVM + noLink + "|no PCIe atomics",
 			always: []job{quick, sample}, inAll: []job{full, drift, whole},
 		},
 		{flags: "-kernel 6.1 -evict 2s", skips: noSVM + tooOld, inAll: []job{whole}},
-		{flags: "-kernel 6.1 -target gfx1030", skips: noSVM + tooOld + "|no xGMI link", inAll: []job{full, drift, whole}},
+		{flags: "-kernel 6.1 -target gfx1030", skips: noSVM + tooOld + noLink + "|no cooperative launch", inAll: []job{full, drift, whole}},
 	} {
 		jobs := g.always
 		if testenv.Exhaustive() {

@@ -383,6 +383,9 @@ func (c call) getDMABufInfo(a *uapi.GetDMABufInfoArgs) error {
 	}
 	defer c.release(b)
 	a.Size, a.GPUID, a.MetadataSize, a.Flags = b.size, b.owner.id, 0, uint32(b.flags&(flagVRAM|flagGTT|flagPublic))
+	if b.flags.any(flagGTT) { // the kernel says so from the CPU's first access on (amdgpu_bo_fault_reserve_notify)
+		a.Flags |= uint32(flagPublic)
+	}
 	return nil
 }
 
