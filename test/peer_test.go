@@ -137,7 +137,7 @@ func TestTransfersWithMappedMemoryOfAPeer(t *testing.T) {
 		return p
 	}
 	for name, mapPeers := range map[string]func(t *testing.T, user, owner *rig.Rig) hipapi.DevicePtr{
-		"dma-buf": func(t *testing.T, user, owner *rig.Rig) hipapi.DevicePtr {
+		"dma-buf": func(_ *testing.T, user, owner *rig.Rig) hipapi.DevicePtr {
 			exported := value(owner.ExportDMABuf(owner.Alloc(size), hipapi.ExportAllocation))
 			defer exported.File.Close()
 			return value(user.ImportDMABuf(exported))
